@@ -14,8 +14,8 @@ import pandas as pd
 
 import causalstory as cs
 from benchmarks.public_data import DATA
-from causalstory.study.comparison.settings import Settings, population_of
-from causalstory.study.evaluation.ablation import AblatedStudy
+from causalstory.study.comparison.spec import StudySpec, population_of
+from causalstory.study.evaluation.ablation import AblatedModel
 from causalstory.study.evaluation.measuring import evaluate
 from causalstory.study.screening.signal_rows import signal_row
 
@@ -23,7 +23,7 @@ from causalstory.study.screening.signal_rows import signal_row
 def ablated(population, pairs, variant):
     rows = []
     for event, drugs in pairs.groupby("event")["drug"]:
-        study = AblatedStudy(population, population.outcome(event), Settings(), variant)
+        study = AblatedModel(population, population.outcome(event), StudySpec(), variant)
         rows += map(signal_row, study.compare([population.exposure(drug) for drug in drugs]))
     return pd.DataFrame(rows)
 
@@ -44,7 +44,7 @@ def planted(safety):
     reports, pairs, knowledge = read_planted(safety)
     found = cs.screen(reports, pairs, knowledge=knowledge)
     print(found.evaluation.sentence())
-    population = population_of(reports, knowledge, Settings())
+    population = population_of(reports, knowledge, StudySpec())
     variants = {"all": found.signals.drop(columns="label")}
     for variant in ("no_knowledge", "only_confounders", "only_exclusions"):
         variants[variant] = ablated(population, pairs, variant)

@@ -13,7 +13,7 @@ from functools import cached_property
 
 import numpy as np
 
-from causalstory.engine.jit import kernel
+from causalstory.jit import kernel
 
 __all__ = ["Questions", "learn_questions"]
 

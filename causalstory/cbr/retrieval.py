@@ -16,8 +16,8 @@ import numpy as np
 from causalstory.cbr.features import Row, Schema, show
 from causalstory.cbr.questions import Questions, learn_questions
 from causalstory.cbr.scales import Cells, Marks, NumberScale, Scale, learn_marks, open_scale
-from causalstory.engine.jit import kernel
 from causalstory.files.layout import heading_key
+from causalstory.jit import kernel
 
 __all__ = [
     "PLAIN_SHARE",

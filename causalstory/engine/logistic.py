@@ -16,8 +16,8 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 from scipy.linalg import lapack
 
-from causalstory.engine.jit import kernel
 from causalstory.errors import FitError
+from causalstory.jit import kernel
 
 __all__ = [
     "PRIOR_SD",

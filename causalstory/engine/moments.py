@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from causalstory.engine.bits import popcount
-from causalstory.engine.jit import kernel
+from causalstory.jit import kernel
 
 __all__ = ["DETERMINED", "Moments", "complete_covariance"]
 

@@ -18,9 +18,9 @@ from scipy import sparse, special
 
 from causalstory.engine.compressed_design import Patterns
 from causalstory.engine.estimate import Z95, Effect, Estimate
-from causalstory.engine.jit import kernel
 from causalstory.engine.logistic import Binomials, Expansion, maximise, solve, with_prior
 from causalstory.errors import FitError
+from causalstory.jit import kernel
 
 __all__ = ["LogisticOdds"]
 

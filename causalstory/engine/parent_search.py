@@ -16,8 +16,8 @@ import numpy as np
 from scipy import sparse, special
 
 from causalstory.engine.compressed_design import Patterns
-from causalstory.engine.jit import kernel
 from causalstory.engine.logistic import PRIOR_SD, Binomials, LogisticFit
+from causalstory.jit import kernel
 
 __all__ = ["MOST_PARENTS", "Parents", "search_parents"]
 

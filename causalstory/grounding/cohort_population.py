@@ -12,11 +12,11 @@ from causalstory.engine.estimate import Model
 from causalstory.engine.survival import FollowUp, WeightedCox
 from causalstory.grounding.population import SMALLEST_SHARED, Exposure, Outcome, can_share
 from causalstory.grounding.term_population import TermPopulation
-from causalstory.grounding.terms import TermIndex
 from causalstory.grounding.variables import Kind, Variable, categorical, numeric
 from causalstory.kg.graph import KnowledgeGraph
 from causalstory.records.attrition import Source
 from causalstory.records.omop.design import Cohort, Definition
+from causalstory.records.term_index import TermIndex
 
 if TYPE_CHECKING:
     from causalstory.records.omop.vocabulary import Vocabulary
@@ -100,7 +100,7 @@ def _index(rows: pd.DataFrame, labels: pd.DataFrame, domain: str, n_rows: int) -
         each.set_categories(each.categories.astype("str")) for each in (named["name"].array, codes)
     ]
     terms = pd.api.types.union_categoricals(names)
-    return TermIndex(pd.concat([named["row"], coded["row"]]), terms, n_rows)
+    return TermIndex.of(pd.concat([named["row"], coded["row"]]), terms, n_rows)
 
 
 def _aliases(labels: Mapping[str, pd.DataFrame]) -> dict[str, str]:

@@ -11,11 +11,11 @@ from causalstory.engine.odds_ratio import LogisticOdds
 from causalstory.errors import InputError, UnknownNameError
 from causalstory.grounding.population import Exposure, Outcome
 from causalstory.grounding.term_population import TermPopulation
-from causalstory.grounding.terms import TermIndex
 from causalstory.grounding.variables import Kind, Variable, mask_of
 from causalstory.kg.graph import KnowledgeGraph
 from causalstory.records.attrition import Step, removals
 from causalstory.records.notes import NoteMentions
+from causalstory.records.term_index import TermIndex
 
 __all__ = ["NotePopulation"]
 
@@ -50,7 +50,7 @@ class NotePopulation(TermPopulation):
             total = Step("read", 0, int(row_of_note.max()) + 1, self.unit)
             attrition = (*attrition, *unknown, total)
         rows, n_rows = row_of_note[found.mentions["note"]], int(row_of_note.max()) + 1
-        self._mentions = TermIndex(rows[rows >= 0], found.mentions["concept"][rows >= 0], n_rows)
+        self._mentions = TermIndex.of(rows[rows >= 0], found.mentions["concept"][rows >= 0], n_rows)
         super().__init__(n_rows, knowledge, {Kind.COLUMN: self._mentions}, attrition, found.sources)
         self.caveats = _CAVEATS
         self._mentioned_terms: set[str] = set()

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from causalstory.concepts.names import name_key
 from causalstory.errors import InputError, UnknownNameError
 from causalstory.grounding.population import Outcome, Population
-from causalstory.grounding.roles import Candidate, Decision, Ruling
+from causalstory.grounding.roles import Candidate, CovariateDecision, Decision
 from causalstory.kg.story import Story
 
-__all__ = ["overriding_rulings"]
+__all__ = ["overriding_decisions"]
 
 _REASONS = {
     "adjust": "The analyst chose to adjust for it.",
@@ -17,7 +17,7 @@ _REASONS = {
 }
 
 
-def overriding_rulings(
+def overriding_decisions(
     population: Population,
     outcome: Outcome,
     story: Story,
@@ -25,22 +25,22 @@ def overriding_rulings(
     adjust: Sequence[str],
     exclude: Sequence[str],
     after: Sequence[str],
-) -> list[Ruling]:
-    rulings = [
-        _ruling(population, outcome, story, name, action)
+) -> list[CovariateDecision]:
+    decisions = [
+        _decision(population, outcome, story, name, action)
         for action, names in (("adjust", adjust), ("exclude", exclude), ("after", after))
         for name in dict.fromkeys(names)
     ]
-    left_out = {v for ruling in rulings if ruling.follows for v in ruling.earlier}
-    for ruling in rulings:
-        if not ruling.follows and left_out.intersection(ruling.earlier):
-            raise InputError(f"{ruling.candidate.name!r} is both to be adjusted for and left out.")
-    return rulings
+    left_out = {v for decided in decisions if decided.follows for v in decided.earlier}
+    for decided in decisions:
+        if not decided.follows and left_out.intersection(decided.earlier):
+            raise InputError(f"{decided.candidate.name!r} is both to be adjusted for and left out.")
+    return decisions
 
 
-def _ruling(
+def _decision(
     population: Population, outcome: Outcome, story: Story, name: str, action: str
-) -> Ruling:
+) -> CovariateDecision:
     variables = population.measure(name) or population.measure_later(name)
     unusable = {name_key(column): why for column, why in population.unusable.items()}
     if action == "adjust" and not variables and name_key(name) in unusable:
@@ -61,4 +61,4 @@ def _ruling(
         origins=("user",),
         variables=tuple(variable.name for variable in variables),
     )
-    return Ruling(candidate, variables, follows=None if action == "adjust" else "drug")
+    return CovariateDecision(candidate, variables, follows=None if action == "adjust" else "drug")

@@ -175,17 +175,17 @@ class Population(ABC):
         """`rescues` are the name keys of the drugs that are known to treat the event."""
         return ()
 
-    def twins(self, exposure: Exposure) -> tuple[Variable, ...]:
+    def collinear(self, exposure: Exposure) -> tuple[Variable, ...]:
         """The variables that are present on nearly the same rows as the exposure."""
-        if exposure not in self._twins:
-            self._twins[exposure] = self._find_twins(exposure)
-        return self._twins[exposure]
+        if exposure not in self._collinear:
+            self._collinear[exposure] = self._find_collinear(exposure)
+        return self._collinear[exposure]
 
     @cached_property
-    def _twins(self) -> dict[Exposure, tuple[Variable, ...]]:
+    def _collinear(self) -> dict[Exposure, tuple[Variable, ...]]:
         return {}
 
-    def _find_twins(self, exposure: Exposure) -> tuple[Variable, ...]:
+    def _find_collinear(self, exposure: Exposure) -> tuple[Variable, ...]:
         variables, by_row, sizes = self._binary
         both = np.bincount(by_row[exposure.rows].indices, minlength=len(variables))
         alike = both >= NEARLY_THE_SAME * (sizes + len(exposure.rows) - both)

@@ -18,7 +18,6 @@ from causalstory.errors import InputError, UnknownNameError
 from causalstory.grounding.indications import says_nothing, with_recorded_indications
 from causalstory.grounding.population import Dated, Exposure, Outcome, Population, Subset
 from causalstory.grounding.report_background import background_of
-from causalstory.grounding.terms import TermIndex
 from causalstory.grounding.variables import (
     Column,
     Kind,
@@ -29,6 +28,7 @@ from causalstory.kg.graph import KnowledgeGraph
 from causalstory.records.codes import term
 from causalstory.records.products import UNSPECIFIED
 from causalstory.records.reports import Reports
+from causalstory.records.term_index import TermIndex
 from causalstory.wording import quoted
 
 __all__ = ["ROLES", "ReportPopulation"]
@@ -84,9 +84,9 @@ class ReportPopulation(Population):
         before, after = drugs["start_date"] < event_date, drugs["start_date"] > event_date
 
         def index(column: str, chosen: pd.Series | slice) -> TermIndex:
-            return TermIndex(drugs["report"][chosen], drugs[column][chosen], self.n_rows)
+            return TermIndex.of(drugs["report"][chosen], drugs[column][chosen], self.n_rows)
 
-        self._reactions = TermIndex(reactions["report"], reactions["reaction"], self.n_rows)
+        self._reactions = TermIndex.of(reactions["report"], reactions["reaction"], self.n_rows)
         self._drugs = index("ingredient", slice(None))
         self._indications = index("indication", slice(None))
         self._exposing = self._drugs
@@ -245,7 +245,7 @@ class ReportPopulation(Population):
             own = [name for name in spellings if name_key(name) in outcome.keys]
             given = drugs[drugs["indication"].isin(own)]
             self._given_for = {
-                outcome.keys: TermIndex(given["report"], given["ingredient"], self.n_rows)
+                outcome.keys: TermIndex.of(given["report"], given["ingredient"], self.n_rows)
             }
         return self._given_for[outcome.keys]
 

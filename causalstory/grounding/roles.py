@@ -1,7 +1,7 @@
 """From a concept's roles in the story to a decision: adjust for it, or leave it out.
 
 Claims are noisy, and one concept often has roles that conflict. Recorded dates settle that first,
-then the weight of the claims. Where neither does, the ruling asks for an estimate both ways.
+then the weight of the claims. Where neither does, the decision asks for an estimate both ways.
 """
 
 from collections.abc import Iterable
@@ -18,7 +18,7 @@ from causalstory.kg.claims import Claim, outweighs
 from causalstory.kg.story import Candidate as Told
 from causalstory.kg.story import Finding, Role, Story
 
-__all__ = ["Candidate", "Decision", "Referee", "Ruling", "followed_the_event"]
+__all__ = ["Candidate", "CovariateDecision", "CovariateRules", "Decision", "followed_the_event"]
 
 _FEWEST_DATED_CASES = 5
 _NEARLY_ALL = 0.9
@@ -51,7 +51,7 @@ class Candidate:
 
 
 @dataclass(frozen=True)
-class Ruling:
+class CovariateDecision:
     """A candidate with its variables: `earlier` record it as background, `later` as a sequel.
 
     `follows` bars it, and all that falls under it, from adjustment. A candidate that is excluded
@@ -69,13 +69,13 @@ class Ruling:
         reason: str,
         both_ways: bool = False,
         follows: Literal["drug", "event"] | None = None,
-    ) -> "Ruling":
+    ) -> "CovariateDecision":
         doubt = both_ways and bool(self.earlier)
         candidate = replace(self.candidate, decision=decision, reason=reason, both_ways=doubt)
         return replace(self, candidate=candidate, follows=follows)
 
 
-class Referee:
+class CovariateRules:
     """Rules on the candidates of one event. `story` is the event's story with no drug."""
 
     def __init__(self, population: Population, outcome: Outcome, story: Story, uses: Uses) -> None:
@@ -96,7 +96,7 @@ class Referee:
         keys = self.population.knowledge.terms(name)
         return [name, *(each.name for each in self.population.variables if each.concept in keys)]
 
-    def rule(self, told: Told, without: frozenset[str] = frozenset()) -> Ruling:
+    def rule(self, told: Told, without: frozenset[str] = frozenset()) -> CovariateDecision:
         """Decide on one candidate. A class of causes is measured less the members in `without`."""
         without = frozenset() if Role.RESCUE in told.roles else without
         earlier = self._usable(self.population.measure(told.name, without))
@@ -112,12 +112,12 @@ class Referee:
             findings=told.findings,
         )
         dated = self.population.dated(earlier[0], self.outcome) if earlier else Dated()
-        draft = Ruling(candidate, earlier, later)
+        draft = CovariateDecision(candidate, earlier, later)
         is_long_term = told.name in self.long_term and not all(map(self._tracks_event, earlier))
         weighing = _Weighing(told, draft, dated, is_long_term, self.population.unrecorded)
         if earlier and self.population.is_baseline:
             return weighing.as_cause("It is counted only before the index date.")
-        return weighing.ruling()
+        return weighing.decide()
 
     def _tracks_event(self, drug: Variable) -> bool:
         if not (drug.is_binary and self.outcome.is_binary):
@@ -140,7 +140,12 @@ def followed_the_event(dated: Dated) -> str | None:
 
 class _Weighing:
     def __init__(
-        self, told: Told, draft: Ruling, dated: Dated, is_long_term: bool, unrecorded: str
+        self,
+        told: Told,
+        draft: CovariateDecision,
+        dated: Dated,
+        is_long_term: bool,
+        unrecorded: str,
     ) -> None:
         self.unrecorded = unrecorded
         self.told, self.draft, self.dated, self.is_long_term = told, draft, dated, is_long_term
@@ -159,15 +164,15 @@ class _Weighing:
         ends = (chain[link] for chain in links if chain)
         return max(ends, key=lambda claim: claim.weight, default=None)
 
-    def ruling(self) -> Ruling:
+    def decide(self) -> CovariateDecision:
         if reason := followed_the_event(self.dated):
             return self.draft.decided(Decision.EXCLUDED, reason, follows="event")
         conflicts = (self.as_rescue(), self.as_consequence(), self.as_mediator())
-        rulings = [ruling for ruling in conflicts if ruling is not None]
-        firmest = sorted(rulings, key=lambda r: (r.follows is None, r.candidate.both_ways))
+        decisions = [decision for decision in conflicts if decision is not None]
+        firmest = sorted(decisions, key=lambda r: (r.follows is None, r.candidate.both_ways))
         return firmest[0] if firmest else self.as_cause()
 
-    def as_cause(self, remark: str = "", both_ways: bool = False) -> Ruling:
+    def as_cause(self, remark: str = "", both_ways: bool = False) -> CovariateDecision:
         roles, draft = self.told.roles, self.draft
         if Role.CONFOUNDER not in roles and Role.OTHER_CAUSE not in roles:
             reason = f"{remark} The search did not find it to be a cause of the event.".strip()
@@ -185,7 +190,7 @@ class _Weighing:
             )
         return draft.decided(Decision.NOT_MEASURED, self.unrecorded)
 
-    def as_rescue(self) -> Ruling | None:
+    def as_rescue(self) -> CovariateDecision | None:
         treats = self.strongest(Role.RESCUE, link=-1)
         if treats is None:
             return None
@@ -202,7 +207,7 @@ class _Weighing:
             doubt = " It is also taken for other reasons, and may have come first."
         return self.draft.decided(Decision.EXCLUDED, reason + doubt, bool(doubt), "event")
 
-    def as_consequence(self) -> Ruling | None:
+    def as_consequence(self) -> CovariateDecision | None:
         caused = self.strongest(Role.CONSEQUENCE, link=0)
         if caused is None:
             return None
@@ -218,7 +223,7 @@ class _Weighing:
         reason = "A consequence of the event: adjusting for it would distort the estimate."
         return self.excluded_unless_recorded_first(reason, "event")
 
-    def as_mediator(self) -> Ruling | None:
+    def as_mediator(self) -> CovariateDecision | None:
         drug_causes = self.strongest(Role.MEDIATOR, link=0)
         if drug_causes is None:
             return None
@@ -234,12 +239,12 @@ class _Weighing:
 
     def excluded_unless_recorded_first(
         self, reason: str, follows: Literal["drug", "event"]
-    ) -> Ruling:
+    ) -> CovariateDecision:
         if self.recorded_first:
             reason += " The data also record it as background."
         return self.draft.decided(Decision.EXCLUDED, reason, self.recorded_first, follows)
 
-    def by_dates(self) -> Ruling | None:
+    def by_dates(self) -> CovariateDecision | None:
         before, _, undated = self.dated
         if before < max(_FEWEST_DATED_CASES, _NEARLY_ALL * (before + undated)):
             return None

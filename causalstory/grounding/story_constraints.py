@@ -10,7 +10,7 @@ from enum import IntEnum
 
 from causalstory.engine.constraints import Constraints, Pair
 from causalstory.grounding.column_constraints import claim_prior
-from causalstory.grounding.roles import Ruling
+from causalstory.grounding.roles import CovariateDecision
 from causalstory.grounding.variables import Kind
 from causalstory.kg.claims import Claim
 from causalstory.kg.story import Finding, Role
@@ -41,15 +41,15 @@ class Link:
 
 
 def story_links(
-    rulings: Iterable[Ruling], tiers: Mapping[str, Tier], drug: str, event: str
+    decisions: Iterable[CovariateDecision], tiers: Mapping[str, Tier], drug: str, event: str
 ) -> tuple[Link, ...]:
     """The best claim for each edge among the variables of `tiers` that agrees with their order."""
     links = (
         link
-        for ruling in rulings
-        for variable in (*ruling.earlier, *ruling.later)
+        for decided in decisions
+        for variable in (*decided.earlier, *decided.later)
         if variable.name in tiers
-        for finding in ruling.candidate.findings
+        for finding in decided.candidate.findings
         for link in _links(finding, variable.name, drug, event)
         if tiers[link.cause] <= tiers[link.effect]
     )
@@ -70,14 +70,14 @@ def compile_constraints(tiers: Mapping[str, Tier], links: Iterable[Link]) -> Con
     )
 
 
-def event_priors(rulings: Iterable[Ruling], event: str) -> dict[Pair, float]:
+def event_priors(decisions: Iterable[CovariateDecision], event: str) -> dict[Pair, float]:
     """Priors for the search that all drugs share: only conditions, which are never the exposure."""
     links = (
         link
-        for ruling in rulings
-        for variable in (*ruling.earlier, *ruling.later)
+        for decided in decisions
+        for variable in (*decided.earlier, *decided.later)
         if variable.kind in (Kind.INDICATION, Kind.CONDITION, Kind.REACTION)
-        for finding in ruling.candidate.findings
+        for finding in decided.candidate.findings
         if finding.role == Role.OTHER_CAUSE
         for link in _links(finding, variable.name, "", event)
     )

@@ -92,7 +92,7 @@ class TablePopulation(Population):
             raise InputError(_not_binary("exposure", heading, values))
         return heading, values
 
-    def _find_twins(self, exposure: Exposure) -> tuple[Variable, ...]:
+    def _find_collinear(self, exposure: Exposure) -> tuple[Variable, ...]:
         """A table may record the exposure again in words, as doses, or with 0 and 1 swapped."""
         rows = np.arange(self.n_rows) if exposure.among is None else exposure.among
         exposed = exposure.mask(self.n_rows)[rows]

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 
 from causalstory.concepts.names import name_key
 from causalstory.grounding.population import SMALLEST_SHARED, Population
-from causalstory.grounding.terms import TermIndex
 from causalstory.grounding.variables import Column, Kind, Variable
 from causalstory.kg.graph import KnowledgeGraph
 from causalstory.records.attrition import Source, Step
+from causalstory.records.term_index import TermIndex
 
 __all__ = ["TermPopulation"]
 

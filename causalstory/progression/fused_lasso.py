@@ -11,8 +11,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from causalstory.engine.jit import kernel
 from causalstory.errors import FitError
+from causalstory.jit import kernel
 
 __all__ = ["Problem"]
 

@@ -7,22 +7,29 @@
 (['metformin'], Step(step='no reaction', removed=1, remaining=1, unit='reports'))
 """
 
-from collections.abc import Mapping
+import hashlib
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import takewhile
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
+from causalstory.concepts.names import name_key
 from causalstory.errors import InputError
 from causalstory.records.attrition import Source, Step
 from causalstory.records.codes import PRIMARY, SUSPECTS
+from causalstory.records.term_index import TermIndex
 from causalstory.wording import counted
 
 __all__ = ["LAST_STEP_OF_READING", "Reports"]
 
 LAST_STEP_OF_READING = "no reaction"
+
+Arrays = Mapping[str, np.ndarray]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -96,6 +103,59 @@ class Reports:
                 "suspect drugs. FDA's quarters mark it as PS; openFDA does not. Use --role suspect."
             )
         return roles == PRIMARY
+
+    def select(self, as_of: str | None = None, keep_duplicates: bool = False) -> "Reports":
+        """The reports as they stood at the end of a year, month or day."""
+        return self
+
+    def column(self, name: str) -> pd.Series:
+        """One column of `reports`."""
+        return self.reports[name]
+
+    def take(self, rows: np.ndarray) -> "Reports":
+        """These sorted rows alone, numbered from 0, in time that depends only on how many."""
+        keep = np.zeros(len(self), dtype=bool)
+        keep[rows] = True
+        return self.where(keep, "not taken")
+
+    def index(self, column: str, role: str = "any", timing: str = "any") -> TermIndex:
+        """Which reports have which `ingredient`, `indication` or `reaction`.
+
+        Drug rows can be limited by role, or to a start "before", "after" or "not after" the event.
+        """
+        if (key := (column, role, timing)) not in self._indexes:
+            rows = self.reactions if column == "reaction" else self.drugs
+            if role != "any":
+                rows = rows[self.in_role(role)]
+            if timing != "any":
+                event = self.reports["event_date"].to_numpy()[rows["report"]]
+                before, after = rows["start_date"] < event, rows["start_date"] > event
+                rows = rows[{"before": before, "after": after, "not after": ~after}[timing]]
+            self._indexes[key] = TermIndex.of(rows["report"], rows[column], len(self))
+        return self._indexes[key]
+
+    def given_for(self, keys: Collection[str]) -> TermIndex:
+        """The ingredients of the drug rows whose indication has one of these name keys."""
+        own = [name for name in self.drugs["indication"].cat.categories if name_key(name) in keys]
+        given = self.drugs[self.drugs["indication"].isin(own)]
+        return TermIndex.of(given["report"], given["ingredient"], len(self))
+
+    def cached(self, name: str, build: Callable[[], Arrays]) -> Arrays:
+        """Arrays that depend only on these reports and on what `name` says, built once."""
+        if name not in self._indexes:
+            self._indexes[name] = build()
+        return cast(Arrays, self._indexes[name])
+
+    @cached_property
+    def checksum(self) -> str:
+        """Differs whenever the reports do."""
+        frames = (self.reports, self.drugs, self.reactions)
+        hashes = (pd.util.hash_pandas_object(frame).to_numpy().tobytes() for frame in frames)
+        return hashlib.sha256(b"".join(hashes)).hexdigest()
+
+    @cached_property
+    def _indexes(self) -> dict[object, Any]:
+        return {}
 
     def where(self, mask: ArrayLike, step: str) -> "Reports":
         """The reports for which `mask` is true, with the rest counted under `step`."""

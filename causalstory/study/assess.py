@@ -27,10 +27,10 @@ from causalstory.study.assessment.result import Assessment, Provenance
 from causalstory.study.assessment.structure import learn_structure
 from causalstory.study.assessment.written_evidence import wider_evidence
 from causalstory.study.case_review.series import case_series
-from causalstory.study.comparison.event_study import EventStudy, check_pair
+from causalstory.study.comparison.event_model import EventModel, check_pair
 from causalstory.study.comparison.health_records import HealthRecords, PairStudies
 from causalstory.study.comparison.pair import Comparison
-from causalstory.study.comparison.settings import Settings, population_of
+from causalstory.study.comparison.spec import StudySpec, population_of
 
 __all__ = ["assess"]
 
@@ -91,7 +91,7 @@ def assess(
     bootstraps, seed: the resamples behind each edge's stability. No estimate depends on them.
     """
     check_repeats(bootstraps, "bootstraps")
-    settings = Settings.of(
+    settings = StudySpec.of(
         role=role,
         comparator=comparator,
         since=since,
@@ -123,9 +123,9 @@ def assess(
         population = population_of(read, knowledge, settings)
         exposure, outcome = population.exposure(drug), population.outcome(event, terms)
         check_pair(population, exposure, outcome, settings)
-        (comparison,) = EventStudy(population, outcome, settings, estimator).compare([exposure])
+        (comparison,) = EventModel(population, outcome, settings, estimator).compare([exposure])
     patients = patient_table(comparison) if patient_rows else None
-    inputs = (*comparison.study.population.sources, *definitions.sources)
+    inputs = (*comparison.event_model.population.sources, *definitions.sources)
     simulated = isinstance(read, Reports) and read.is_simulated
     provenance = Provenance(settings, bootstraps, seed, inputs, knowledge.sources, simulated)
     return replace(_assessment_of(comparison, terms, provenance), patients=patients)
@@ -136,8 +136,13 @@ def _assessment_of(
 ) -> Assessment:
     """Everything about one comparison, with its graph and its case series."""
     logger.info("Estimating")
-    study, exposure = comparison.study, comparison.exposure
-    analyses = (comparison.crude, comparison.adjusted, comparison.restricted, *comparison.checks)
+    study, exposure = comparison.event_model, comparison.exposure
+    analyses = (
+        comparison.crude,
+        comparison.adjusted,
+        comparison.restricted,
+        *comparison.sensitivity_analyses,
+    )
     unmatched = unmatched_terms(study.outcome.name, terms, study.population.event_vocabulary())
     result = Assessment(
         drug=exposure.name,
@@ -149,8 +154,8 @@ def _assessment_of(
         inseparable=comparison.inseparable,
         e_values=strength.e_values(comparison.adjusted),
         detectable=strength.detectable(comparison.adjusted),
-        candidates=comparison.plan.candidates,
-        footprints={variable.name: seen for variable, seen in comparison.footprints.items()},
+        candidates=comparison.adjustment_set.candidates,
+        bias_factors={variable.name: seen for variable, seen in comparison.bias_factors.items()},
         cases=case_series(comparison),
         look_alikes=_look_alikes(comparison),
         wider=wider_evidence(comparison),
@@ -175,7 +180,9 @@ def _assessment_of(
 
 
 def _look_alikes(comparison: Comparison) -> int:
-    population, rows = comparison.study.population, comparison.exposure.rows
+    population, rows = comparison.event_model.population, comparison.exposure.rows
     if not isinstance(population, ReportPopulation):
         return 0
-    return largest_look_alike_group(population.reports, rows[comparison.study.outcome.cases[rows]])
+    return largest_look_alike_group(
+        population.reports, rows[comparison.event_model.outcome.cases[rows]]
+    )

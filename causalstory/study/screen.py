@@ -25,7 +25,7 @@ from causalstory.grounding.report_population import ReportPopulation
 from causalstory.records.reading import RecordsSource, read_records
 from causalstory.records.reports import Reports
 from causalstory.study.comparison.health_records import HealthRecords
-from causalstory.study.comparison.settings import Settings, population_of
+from causalstory.study.comparison.spec import StudySpec, population_of
 from causalstory.study.evaluation.request import EvaluationRequest
 from causalstory.study.screening.checkpoint import Checkpoint
 from causalstory.study.screening.error_control import PAIR_ID, with_error_control, with_pair_ids
@@ -69,7 +69,7 @@ def screen(
     drugs, event_names = as_names(drug), as_names(event)
     if pairs is not None and (drugs or event_names):
         raise InputError("Give either a list of pairs, or drugs and events, but not both.")
-    settings, definitions = Settings.of(**options), read_events(events)
+    settings, definitions = StudySpec.of(**options), read_events(events)
     family = None if pairs is None else read_pairs(pairs)
     request = EvaluationRequest(min_exposed, compare_methods)
     request.check_pairs(family)

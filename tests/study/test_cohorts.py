@@ -132,7 +132,7 @@ def test_a_hades_cohort_table_gives_what_the_concepts_give(null_drug, null_table
 
 def test_a_confounder_that_the_analyst_excludes_by_id_stays_out(null_drug):
     found = assess(null_drug, comparator="paracetamol", exclude=str(CONFOUNDER), risk_window="end")
-    assert "peptic ulcer" not in found.footprints
+    assert "peptic ulcer" not in found.bias_factors
     assert found.adjusted.lower > 1
 
 
@@ -247,9 +247,9 @@ def test_a_tables_time_of_follow_up_is_no_covariate_unless_it_is_named_as_one():
     found = assess(table, "drug", "rash")
     assert found.adjusted.estimate == pytest.approx(found.crude.estimate, rel=0.01)
     assert "time of follow-up" in found.candidate_table().set_index("name")["reason"]["FU time"]
-    assert "FU time" in assess(table, "drug", "rash", adjust="FU time").footprints
+    assert "FU time" in assess(table, "drug", "rash", adjust="FU time").bias_factors
     bare = assess(table.rename(columns={"FU time": "time"}), "drug", "rash")
-    assert "time" not in bare.footprints and "taken for time of follow-up" in bare.explain()
+    assert "time" not in bare.bias_factors and "taken for time of follow-up" in bare.explain()
 
 
 def test_a_baseline_column_called_time_is_adjusted_for():

@@ -20,9 +20,9 @@ from numpy.typing import ArrayLike
 from causalstory.engine.bits import popcount
 from causalstory.engine.dataset import MISSING, Dataset
 from causalstory.engine.independence.protocol import DatasetTest, chi_squared_log_tail
-from causalstory.engine.jit import kernel
 from causalstory.engine.patterns import distinct_rows
 from causalstory.errors import InputError
+from causalstory.jit import kernel
 
 __all__ = ["GSquared"]
 

@@ -13,9 +13,9 @@ from scipy.special import log_ndtr
 from causalstory.engine.dataset import Dataset
 from causalstory.engine.independence.gsquared import GSquared
 from causalstory.engine.independence.protocol import DatasetTest, chi_squared_log_tail
-from causalstory.engine.jit import kernel
 from causalstory.engine.moments import DETERMINED, Moments, complete_covariance
 from causalstory.errors import InputError
+from causalstory.jit import kernel
 
 __all__ = ["FisherZ", "MixedTest", "check_numbers_or_flags"]
 

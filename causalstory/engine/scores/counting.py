@@ -17,8 +17,8 @@ import numpy as np
 from scipy import sparse
 
 from causalstory.engine.dataset import Dataset
-from causalstory.engine.jit import kernel
 from causalstory.engine.patterns import distinct_rows
+from causalstory.jit import kernel
 
 __all__ = ["FamilyCounter"]
 

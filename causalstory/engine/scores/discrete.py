@@ -10,10 +10,10 @@ from typing import Self
 import numpy as np
 
 from causalstory.engine.dataset import Dataset
-from causalstory.engine.jit import kernel
 from causalstory.engine.scores.counting import FamilyCounter
 from causalstory.engine.scores.protocol import check_positive
 from causalstory.errors import InputError
+from causalstory.jit import kernel
 
 __all__ = ["BDeu", "DiscreteBIC"]
 

@@ -10,9 +10,9 @@ from typing import Self
 import numpy as np
 
 from causalstory.engine.dataset import Dataset
-from causalstory.engine.jit import kernel
 from causalstory.engine.moments import DETERMINED, Moments, complete_covariance
 from causalstory.engine.scores.protocol import check_positive
+from causalstory.jit import kernel
 
 __all__ = ["GaussianBIC"]
 

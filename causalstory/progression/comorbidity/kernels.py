@@ -10,7 +10,7 @@ the leak does not, and `free[k, stage]` that k is still absent at that stage.
 
 import numpy as np
 
-from causalstory.engine.jit import kernel
+from causalstory.jit import kernel
 
 __all__ = ["count_causes", "draw_onsets", "draw_stages", "relabel_stages"]
 

@@ -8,7 +8,7 @@ term. Derivatives run the same sums backwards, at a cost independent of the numb
 
 import numpy as np
 
-from causalstory.engine.jit import kernel
+from causalstory.jit import kernel
 
 __all__ = ["forward_backward", "propagate", "viterbi"]
 

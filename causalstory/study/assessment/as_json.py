@@ -56,7 +56,7 @@ def as_dict(result: "Assessment") -> dict[str, Any]:
             {**vars(candidate), "findings": [_finding(each) for each in candidate.findings]}
             for candidate in result.candidates
         ],
-        "footprints": result.footprints,
+        "footprints": result.bias_factors,
         "case_series": None if result.cases is None else result.cases.summary(),
         "wider_evidence": result.wider,
         "written_assessment": result.draft,

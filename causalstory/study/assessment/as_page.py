@@ -88,7 +88,7 @@ def _decided(result: "Assessment", decision: Decision) -> list[Candidate]:
 
 def _by_shift(result: "Assessment") -> list[Candidate]:
     def influence(candidate: Candidate) -> float:
-        seen = result.footprint(candidate)
+        seen = result.bias_factor(candidate)
         return abs(seen.shift) if seen else 0.0
 
     return sorted(_decided(result, Decision.ADJUSTED), key=influence, reverse=True)

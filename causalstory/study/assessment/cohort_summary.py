@@ -61,7 +61,7 @@ class CohortSummary:
 
 
 def summarise(comparison: Comparison) -> CohortSummary | None:
-    if not isinstance(population := comparison.study.population, CohortPopulation):
+    if not isinstance(population := comparison.event_model.population, CohortPopulation):
         return None
     cohort, rival = population.cohort, population.comparator
     names = population.drug.name, rival.name if rival else "non-users"
@@ -82,12 +82,14 @@ def summarise(comparison: Comparison) -> CohortSummary | None:
 
 def patient_table(comparison: Comparison) -> pd.DataFrame:
     """The analysis table, which identifies people."""
-    if not isinstance(population := comparison.study.population, CohortPopulation):
+    if not isinstance(population := comparison.event_model.population, CohortPopulation):
         raise InputError("--patient-rows applies to a cohort, from a CDM or from dated notes.")
     people = population.cohort.people
     flags = {
         variable.name: variable.as_states(len(people)).codes
-        for variable in sorted(comparison.plan.adjusted, key=lambda variable: variable.name)
+        for variable in sorted(
+            comparison.adjustment_set.adjusted, key=lambda variable: variable.name
+        )
         if variable.is_binary
     }
     return people.assign(weight=comparison.weights).join(
@@ -107,7 +109,7 @@ def _curves(
     days, horizon = population.follow_up.days, population.follow_up.horizon
     if horizon is None or comparison.effect is None or shared_counts(comparison) is None:
         return
-    events = comparison.study.outcome.cases
+    events = comparison.event_model.outcome.cases
     grid = np.unique(np.linspace(0, horizon, _CURVE_STEPS + 1).round().astype(int))
     for name, rows in zip(names, comparison.groups, strict=True):
         shown = grid[[0, *pooled(np.histogram(days[rows & events], grid + 0.5)[0])]]

@@ -19,7 +19,7 @@ from causalstory.engine.disproportionality import Counts
 from causalstory.engine.estimate import Estimate
 from causalstory.grounding.population import can_share
 from causalstory.records.attrition import Step
-from causalstory.study.comparison.footprints import Footprint
+from causalstory.study.comparison.bias_factors import BiasFactor
 from causalstory.study.comparison.pair import Comparison
 from causalstory.study.comparison.verdict import Analysis
 
@@ -42,7 +42,7 @@ class WithheldStep:
 def shared_counts(comparison: Comparison) -> Counts | None:
     """The two-by-two table, unless it is of health records and has a small cell."""
     counts = comparison.crude.counts
-    if counts is None or not comparison.study.population.is_confidential:
+    if counts is None or not comparison.event_model.population.is_confidential:
         return counts
     return counts if can_share(*astuple(counts)) else None
 
@@ -55,7 +55,7 @@ def protected(result: "Assessment", counts: Counts | None) -> "Assessment":
         result,
         judgement=result.judgement._replace(dissent=dissent and estimates[dissent.key]),
         estimates=estimates,
-        footprints=_footprints(result.footprints, counts),
+        bias_factors=_bias_factors(result.bias_factors, counts),
         attrition=tuple(shared_steps([s for s in result.attrition if isinstance(s, Step)])),
     )
     if counts is not None:
@@ -128,12 +128,12 @@ class _Rough(float):
         return super().__format__(spec)
 
 
-def _footprints(seen: Mapping[str, Footprint], counts: Counts | None) -> dict[str, Footprint]:
-    return {name: _footprint(footprint, counts) for name, footprint in seen.items()}
+def _bias_factors(seen: Mapping[str, BiasFactor], counts: Counts | None) -> dict[str, BiasFactor]:
+    return {name: _bias_factor(bias_factor, counts) for name, bias_factor in seen.items()}
 
 
-def _footprint(seen: Footprint, counts: Counts | None) -> Footprint:
-    bare = Footprint(_Rough(seen.shift))
+def _bias_factor(seen: BiasFactor, counts: Counts | None) -> BiasFactor:
+    bare = BiasFactor(_Rough(seen.shift))
     if counts is None or seen.in_exposed is None or seen.in_others is None:
         return bare
     present = np.array([seen.in_exposed, seen.in_others])

@@ -62,7 +62,7 @@ def disagreements(result: "Assessment") -> Iterator[str]:
         yield f"The data give a signal, but no loaded claim links {result.drug} to the event."
     unclaimed, unconfirmed, parents = [], [], set(result.graph.parents(result.event))
     for candidate in result.candidates if result.adjusted and result.adjusted.is_ratio else ():
-        if (seen := result.footprint(candidate)) is None or seen.effect is None:
+        if (seen := result.bias_factor(candidate)) is None or seen.effect is None:
             continue
         is_parent = not parents.isdisjoint(candidate.variables)
         if not candidate.findings and is_parent and seen.effect > 1:

@@ -169,8 +169,8 @@ def _why_inconclusive(result: "Assessment") -> str:
         names = some_of(result.diagnostics.unbalanced)
         return f"after weighting, the groups still differ in {names} (the balance check failed)"
     if ground == Ground.INSEPARABLE:
-        twins = some_of(result.inseparable) or "a covariate"
-        return f"these data cannot tell the drug from {twins}"
+        collinear = some_of(result.inseparable) or "a covariate"
+        return f"these data cannot tell the drug from {collinear}"
     if ground == Ground.UNMATCHED:
         return (
             f"the signal rests on {result.unit} with {some_of(result.inseparable)}, which hardly "
@@ -274,7 +274,7 @@ def _fell_by_a_third(result: "Assessment") -> bool:
 def _explanations(result: "Assessment") -> Iterator[Sentence]:
     counts = result.counts
     for name in result.removed_by:
-        seen = result.footprints[name]
+        seen = result.bias_factors[name]
         if counts is None or seen.in_exposed is None or seen.in_others is None or not seen.effect:
             continue
         text = (

@@ -50,7 +50,7 @@ class Neighbourhood:
 
 
 def neighbourhood_of(comparison: Comparison) -> Neighbourhood:
-    study, exposure = comparison.study, comparison.exposure
+    study, exposure = comparison.event_model, comparison.exposure
     n_rows, causes = study.population.n_rows, study.selection.causes
     drug = Variable.flag(exposure.name, Kind.DRUG, exposure.rows)
     event = Variable.flag(study.outcome.name, Kind.REACTION, np.flatnonzero(study.outcome.cases))
@@ -58,7 +58,7 @@ def neighbourhood_of(comparison: Comparison) -> Neighbourhood:
     for variable, tier in _by_relevance(comparison):
         if variable.keys.isdisjoint(exposure.keys):
             placed.setdefault(variable.name, (variable, tier))
-    core = _core([variable for variable, _ in placed.values()], study.settings.constraints.names)
+    core = _core([variable for variable, _ in placed.values()], study.spec.constraints.names)
     families = {event: causes.of_event, **causes.of_mediators}
     outer = {
         target.name: {
@@ -109,19 +109,19 @@ def _core(variables: Sequence[Variable], wanted: frozenset[str]) -> list[str]:
 
 def _by_relevance(comparison: Comparison) -> Iterator[tuple[Variable, Tier]]:
     """Variables with their tiers. One that comes twice keeps its first place."""
-    selection, plan = comparison.study.selection, comparison.plan
+    selection, plan = comparison.event_model.selection, comparison.adjustment_set
     mediators, sequels = _following(comparison, "drug"), _following(comparison, "event")
     later = dict.fromkeys([*mediators, *selection.causes.of_mediators], Tier.MEDIATORS)
     later |= dict.fromkeys(sequels, Tier.CONSEQUENCES)
     by_shift = sorted(comparison.shifts, key=lambda variable: -abs(comparison.shifts[variable]))
     confounders = {
         variable
-        for ruling in plan.rulings
-        if Role.CONFOUNDER in ruling.candidate.roles
-        for variable in ruling.earlier
+        for decided in plan.decisions
+        if Role.CONFOUNDER in decided.candidate.roles
+        for variable in decided.earlier
     }
-    named = comparison.study.settings.constraints.names
-    population = comparison.study.population
+    named = comparison.event_model.spec.constraints.names
+    population = comparison.event_model.population
     ordered = [
         *by_shift[:4],
         *mediators[:_MOST_OF_A_LATER_TIER],
@@ -138,13 +138,13 @@ def _by_relevance(comparison: Comparison) -> Iterator[tuple[Variable, Tier]]:
 
 def _following(comparison: Comparison, what: str) -> list[Variable]:
     """The variables that the story puts after the drug or the event, commonest in cases first."""
-    cases = comparison.study.outcome.cases
+    cases = comparison.event_model.outcome.cases
     found = dict.fromkeys(
         variable
-        for ruling in comparison.plan.rulings
-        if ruling.follows == what and "user" not in ruling.candidate.origins[:1]
-        for variable in ruling.later or [v for v in ruling.earlier if v.kind != Kind.INDICATION]
-        if variable not in comparison.plan.adjusted
+        for decided in comparison.adjustment_set.decisions
+        if decided.follows == what and "user" not in decided.candidate.origins[:1]
+        for variable in decided.later or [v for v in decided.earlier if v.kind != Kind.INDICATION]
+        if variable not in comparison.adjustment_set.adjusted
     )
     sizes = {v: int(cases[v.rows].sum()) if v.is_binary else len(cases) for v in found}
     return sorted(filter(sizes.get, found), key=lambda variable: (-sizes[variable], variable.name))

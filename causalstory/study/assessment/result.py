@@ -28,9 +28,9 @@ from causalstory.study.assessment.structure import Structure
 from causalstory.study.assessment.written import Draft, write_draft
 from causalstory.study.assessment.written_evidence import WiderEvidence
 from causalstory.study.case_review.series import CaseSeries
+from causalstory.study.comparison.bias_factors import BiasFactor
 from causalstory.study.comparison.diagnostics import Diagnostics
-from causalstory.study.comparison.footprints import Footprint
-from causalstory.study.comparison.settings import Settings
+from causalstory.study.comparison.spec import StudySpec
 from causalstory.study.comparison.verdict import Analysis, Judgement, Verdict
 
 __all__ = ["Assessment", "Provenance"]
@@ -40,7 +40,7 @@ __all__ = ["Assessment", "Provenance"]
 class Provenance:
     """What it takes to get the same result again."""
 
-    settings: Settings
+    settings: StudySpec
     bootstraps: int
     seed: int
     inputs: tuple[Source, ...]
@@ -58,7 +58,7 @@ class Assessment:
     inseparable: covariates that are almost identical to the exposure.
     e_values: for the adjusted estimate, and for the bound of its interval nearest to no effect.
     detectable: the effect that these data would have shown four times in five.
-    footprints: how each adjusted variable is tied to the drug and to the event.
+    bias_factors: how each adjusted variable is tied to the drug and to the event.
     cases: for spontaneous reports, each exposed case by its report id, with draft grades.
     look_alikes: how many cases are identical and may be one patient, if enough to matter.
     wider: crude strata, other reactions and claims of mechanism or analogy, for `draft`.
@@ -79,7 +79,7 @@ class Assessment:
     e_values: tuple[float, float] | None
     detectable: float | None
     candidates: tuple[Candidate, ...]
-    footprints: Mapping[str, Footprint]
+    bias_factors: Mapping[str, BiasFactor]
     cases: CaseSeries | None
     look_alikes: int
     wider: WiderEvidence
@@ -154,9 +154,11 @@ class Assessment:
         missing = (each for each in self.candidates if each.decision == Decision.NOT_MEASURED)
         return tuple(each for each in missing if Role.CONFOUNDER in each.roles)
 
-    def footprint(self, candidate: Candidate) -> Footprint | None:
+    def bias_factor(self, candidate: Candidate) -> BiasFactor | None:
         """That of the candidate's variable, or of its most influential one if it has several."""
-        seen = (self.footprints[name] for name in candidate.variables if name in self.footprints)
+        seen = (
+            self.bias_factors[name] for name in candidate.variables if name in self.bias_factors
+        )
         return max(seen, key=lambda each: abs(each.shift), default=None)
 
     @property

@@ -21,11 +21,11 @@ _Link = Callable[[float], float]
 
 
 def other_measures(comparison: Comparison) -> Iterator[Analysis]:
-    population, counts = comparison.study.population, comparison.crude.counts
+    population, counts = comparison.event_model.population, comparison.crude.counts
     crude: list[Estimate] = []
     if (time := population.follow_up) is not None:
         if time.horizon and comparison.crude.estimate is not None:
-            cases, exposed = comparison.study.outcome.cases, comparison.groups[0]
+            cases, exposed = comparison.event_model.outcome.cases, comparison.groups[0]
             crude.append(risk_difference(time.days, cases, exposed, time.horizon))
     elif counts is not None and comparison.crude.estimate is not None:
         crude.append(counts.proportion_ratio(population.proportion_measure))

@@ -67,8 +67,8 @@ class Structure:
 def learn_structure(comparison: Comparison, bootstraps: int, seed: int) -> Structure:
     logger.info("Learning the causal graph")
     near = neighbourhood_of(comparison)
-    links = story_links(comparison.plan.rulings, near.tiers, near.drug, near.event)
-    by_user = comparison.study.settings.constraints.restricted_to(near.tiers)
+    links = story_links(comparison.adjustment_set.decisions, near.tiers, near.drug, near.event)
+    by_user = comparison.event_model.spec.constraints.restricted_to(near.tiers)
     constraints = compile_constraints(near.tiers, links) | by_user
     search = _CoreSearch(near, constraints.restricted_to(near.core))
     core_graph, pag = search.run(near.counts)
@@ -84,7 +84,7 @@ def learn_structure(comparison: Comparison, bootstraps: int, seed: int) -> Struc
     network = CausalNetwork.fit(
         graph, near.states(graph.nodes), logistic=search.logistic, constraints=constraints
     )
-    population = comparison.study.population
+    population = comparison.event_model.population
     exported = _exportable(network, near, search.logistic, population.is_confidential)
     return Structure(
         graph,

@@ -85,17 +85,17 @@ class WiderEvidence:
 
 
 def wider_evidence(comparison: Comparison) -> WiderEvidence:
-    population, classes = comparison.study.population, _classes(comparison)
+    population, classes = comparison.event_model.population, _classes(comparison)
     spectrum, profiles, columns = None, [], {}
     if isinstance(population, ReportPopulation):
-        reports, cases = population.reports, comparison.study.outcome.cases
+        reports, cases = population.reports, comparison.event_model.outcome.cases
         spectrum = _spectrum(comparison, reports)
         profiles = [_profile(reports, group & cases) for group in comparison.groups]
         received = reports.reports["received_date"].dt.year
         columns = {**_settings(reports.reports), "year of receipt": received}
     elif isinstance(population, TablePopulation):
         columns = _settings(population.table.frame)
-    own = comparison.exposure.keys | comparison.study.outcome.keys
+    own = comparison.exposure.keys | comparison.event_model.outcome.keys
     strata = {
         name: tuple(_strata(comparison, column))
         for name, column in columns.items()
@@ -138,7 +138,7 @@ def _label(level: object) -> str:
 def _stratum(
     comparison: Comparison, level: str, exposed: np.ndarray, others: np.ndarray
 ) -> Stratum | None:
-    outcome = comparison.study.outcome
+    outcome = comparison.event_model.outcome
     ours, theirs = outcome.values[exposed], outcome.values[others]
     if min(len(ours), len(theirs)) < (1 if outcome.is_binary else 2):
         return None
@@ -146,7 +146,7 @@ def _stratum(
     if outcome.is_binary:
         a, c = int(ours.sum()), int(theirs.sum())
         counts = Counts(a, len(ours) - a, c, len(theirs) - c)
-        estimate = counts.odds_ratio(comparison.study.population.odds_measure) if a else None
+        estimate = counts.odds_ratio(comparison.event_model.population.odds_measure) if a else None
     else:
         estimate = mean_difference(ours, theirs)
     signals = Analysis(level, level, estimate, counts).signals
@@ -163,7 +163,7 @@ def _spectrum(comparison: Comparison, reports: Reports) -> Spectrum:
     lower = {
         name: Counts(a[i], n_exposed - a[i], c[i], n_others - c[i]).odds_ratio().lower
         for i in np.flatnonzero(a >= FEWEST_CASES)
-        if name_key(name := str(reactions.categories[i])) not in comparison.study.outcome.keys
+        if name_key(name := str(reactions.categories[i])) not in comparison.event_model.outcome.keys
     }
     signals = sorted((name for name in lower if lower[name] > 1), key=lambda name: -lower[name])
     return Spectrum(len(lower), len(signals), tuple(signals[:_MOST_NAMED_REACTIONS]))
@@ -186,7 +186,7 @@ def _profile(reports: Reports, is_case: np.ndarray) -> Profile:
 
 def _classes(comparison: Comparison) -> dict[str, list[str]]:
     """Each class that the drug is directly in, with its other members."""
-    knowledge, classes = comparison.study.population.knowledge, {}
+    knowledge, classes = comparison.event_model.population.knowledge, {}
     for link in knowledge.claims([comparison.story.drug], ["ISA"]):
         members = [each.subject for each in knowledge.claims(None, ["ISA"], [link.object])]
         if len(members) <= _LARGEST_CLASS:
@@ -204,7 +204,7 @@ def _mechanisms(comparison: Comparison, classes: list[str]) -> Iterator[tuple[Cl
 def _about_event(
     comparison: Comparison, subjects: list[str], predicates: tuple[str, ...]
 ) -> list[Claim]:
-    keys, claims = comparison.study.outcome.keys, _claims(comparison, subjects, predicates)
+    keys, claims = comparison.event_model.outcome.keys, _claims(comparison, subjects, predicates)
     found = (claim for claim in claims if name_key(claim.object) in keys)
     return sorted(found, key=lambda claim: (-claim.support, claim.sentence()))
 
@@ -212,6 +212,6 @@ def _about_event(
 def _claims(
     comparison: Comparison, subjects: list[str], predicates: tuple[str, ...]
 ) -> list[Claim]:
-    knowledge, settings = comparison.study.population.knowledge, comparison.study.settings
+    knowledge, settings = comparison.event_model.population.knowledge, comparison.event_model.spec
     scope = knowledge.scope(settings.min_support, settings.claim_sources, settings.known_before)
     return knowledge.claims(sorted(set(subjects)), predicates, scope=scope)

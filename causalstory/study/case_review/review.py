@@ -25,9 +25,9 @@ from causalstory.report.page import render
 from causalstory.study.case_review.grades import Timing
 from causalstory.study.case_review.series import ReviewedCase, review_cases
 from causalstory.study.case_review.similar import likeness_to
-from causalstory.study.comparison.event_study import EventStudy
+from causalstory.study.comparison.event_model import EventModel
 from causalstory.study.comparison.pair import Comparison
-from causalstory.study.comparison.settings import Settings
+from causalstory.study.comparison.spec import StudySpec
 from causalstory.wording import listed
 
 __all__ = ["Bearing", "Contents", "ReportReview", "SimilarReport", "review_report"]
@@ -173,7 +173,7 @@ def review_report(
             raise InputError(
                 f"Report {contents.report_id} has no {name!r}. It has: {', '.join(others)}."
             )
-    (comparison,) = EventStudy(population, outcome, Settings()).compare([exposure])
+    (comparison,) = EventModel(population, outcome, StudySpec()).compare([exposure])
     logger.info("Retrieving similar reports")
     likeness = likeness_to(reports, row, knowledge, exposure.keys, outcome.keys)
     cases = np.flatnonzero(comparison.groups[0] & outcome.cases)
@@ -245,7 +245,7 @@ def _contents(reports: Reports, row: int) -> Contents:
 def _bearings(
     comparison: Comparison, reviews: Mapping[int, ReviewedCase]
 ) -> Iterator[tuple[Bearing, np.ndarray]]:
-    exposed, cases = comparison.groups[0], comparison.study.outcome.cases
+    exposed, cases = comparison.groups[0], comparison.event_model.outcome.cases
     is_against = np.zeros(len(cases), bool)
     is_against[list(reviews)] = [
         case.facts.timing is Timing.BEFORE

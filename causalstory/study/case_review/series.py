@@ -15,6 +15,7 @@ from causalstory.files.writing import PathLike, write_folder
 from causalstory.grounding.report_population import ReportPopulation
 from causalstory.grounding.variables import mask_of
 from causalstory.records.reports import Reports
+from causalstory.study.case_review.alternative_causes import Rival, rivals_of
 from causalstory.study.case_review.course import courses
 from causalstory.study.case_review.grades import (
     NARANJO_GRADES,
@@ -24,7 +25,6 @@ from causalstory.study.case_review.grades import (
     Timing,
     grade,
 )
-from causalstory.study.case_review.rivals import Rival, rivals_of
 from causalstory.study.comparison.pair import Comparison
 
 __all__ = ["CaseSeries", "ReviewedCase", "case_series", "review_cases"]
@@ -111,10 +111,10 @@ class CaseSeries:
 
 def case_series(comparison: Comparison) -> CaseSeries | None:
     """The exposed cases, or None if the data are not spontaneous reports."""
-    population = comparison.study.population
+    population = comparison.event_model.population
     if not isinstance(population, ReportPopulation):
         return None
-    rows = np.flatnonzero(comparison.groups[0] & comparison.study.outcome.cases)
+    rows = np.flatnonzero(comparison.groups[0] & comparison.event_model.outcome.cases)
     return CaseSeries(tuple(review_cases(comparison, population.reports, rows)))
 
 
@@ -133,7 +133,7 @@ def review_cases(comparison: Comparison, reports: Reports, rows: np.ndarray) -> 
     ids = reports.reports["report_id"].iloc[rows].tolist()
     # The exposure's keys include the comparator's, which a case may list in another role.
     own = frozenset(map(name_key, comparison.exposure.terms))
-    table = courses(reports, rows, own, comparison.study.outcome.keys)
+    table = courses(reports, rows, own, comparison.event_model.outcome.keys)
     return [
         ReviewedCase(
             report_id=str(report_id),

@@ -15,9 +15,9 @@ from causalstory.records.attrition import Source, Step, removals
 from causalstory.records.notes import NoteMentions, Notes
 from causalstory.records.omop.database import Cdm
 from causalstory.records.omop.design import CohortDesign
-from causalstory.study.comparison.event_study import EventStudy, check_pair
+from causalstory.study.comparison.event_model import EventModel, check_pair
 from causalstory.study.comparison.pair import Comparison
-from causalstory.study.comparison.settings import Settings
+from causalstory.study.comparison.spec import StudySpec
 
 if TYPE_CHECKING:
     from causalstory.text.mentions import Name
@@ -46,7 +46,7 @@ class PairStudies:
         self,
         records: HealthRecords,
         knowledge: KnowledgeGraph,
-        settings: Settings,
+        settings: StudySpec,
         drugs: Iterable[str] = (),
         events: Iterable[str] = (),
     ) -> None:
@@ -78,7 +78,7 @@ class PairStudies:
         population = source.of(drug, event, terms) if isinstance(source, _Cohorts) else source
         exposure, outcome = population.exposure(drug), population.outcome(event, terms)
         check_pair(population, exposure, outcome, self.settings)
-        (comparison,) = EventStudy(population, outcome, self.settings, estimator).compare(
+        (comparison,) = EventModel(population, outcome, self.settings, estimator).compare(
             [exposure]
         )
         return comparison
@@ -121,7 +121,7 @@ class _Cohorts:
         self,
         cdm: Cdm,
         knowledge: KnowledgeGraph,
-        settings: Settings,
+        settings: StudySpec,
         design: CohortDesign,
         notes: NoteMentions | None = None,
     ) -> None:
@@ -168,7 +168,7 @@ def _note_steps(found: NoteMentions) -> Iterator[Step]:
     yield from removals({"no patient or no date": len(found.notes) - usable}, usable, "notes")
 
 
-def _design(settings: Settings, is_of_notes: bool) -> CohortDesign:
+def _design(settings: StudySpec, is_of_notes: bool) -> CohortDesign:
     """Notes often begin with the drug, so they have no washout unless one is asked for."""
     usual = CohortDesign(washout=0, index_day_is_baseline=True) if is_of_notes else CohortDesign()
     chosen = {name: getattr(settings, name) for name in ("washout", "risk_window")}

@@ -15,13 +15,13 @@ from causalstory.engine.survival import hazard_ratio
 from causalstory.errors import FitError
 from causalstory.grounding.population import SMALLEST_SHARED, Exposure
 from causalstory.grounding.roles import Decision
-from causalstory.grounding.selection import Plan
-from causalstory.grounding.terms import is_among, union
+from causalstory.grounding.selection import AdjustmentSet
 from causalstory.grounding.variables import Design, Kind, Variable, mask_of
 from causalstory.kg.story import Story
 from causalstory.records.attrition import Step
+from causalstory.rowsets import is_among, union
+from causalstory.study.comparison.bias_factors import BiasFactor, bias_factors_of
 from causalstory.study.comparison.diagnostics import Diagnostics, diagnose, proportionality
-from causalstory.study.comparison.footprints import Footprint, trace_footprints
 from causalstory.study.comparison.verdict import (
     FEWEST_CASES,
     Analysis,
@@ -32,7 +32,7 @@ from causalstory.study.comparison.verdict import (
 )
 
 if TYPE_CHECKING:
-    from causalstory.study.comparison.event_study import EventStudy
+    from causalstory.study.comparison.event_model import EventModel
 
 __all__ = ["Comparison"]
 
@@ -43,17 +43,17 @@ _HARDLY_EVER = 0.2
 class Comparison:
     """One drug's estimates, each computed when it is first asked for."""
 
-    study: "EventStudy"
+    event_model: "EventModel"
     exposure: Exposure
     story: Story
-    plan: Plan
+    adjustment_set: AdjustmentSet
     design: Design
     model: Model
 
     @cached_property
     def among(self) -> np.ndarray | None:
         """The rows that are compared, unless all are."""
-        known, among = self.study.outcome.known, self.exposure.among
+        known, among = self.event_model.outcome.known, self.exposure.among
         if known is None:
             return among
         return np.flatnonzero(known) if among is None else among[known[among]]
@@ -61,15 +61,15 @@ class Comparison:
     @cached_property
     def groups(self) -> tuple[np.ndarray, np.ndarray]:
         """Masks of the exposed rows and of those that they are compared with."""
-        n_rows = self.study.population.n_rows
+        n_rows = self.event_model.population.n_rows
         exposed = mask_of(self._exposed(self.among), n_rows)
         return exposed, ~exposed if self.among is None else mask_of(self.among, n_rows) & ~exposed
 
     @cached_property
     def attrition(self) -> tuple[Step, ...]:
-        population, steps = self.study.population, []
+        population, steps = self.event_model.population, []
         left = population.n_rows
-        reasons = self.exposure.restriction, f"{self.study.outcome.name} missing"
+        reasons = self.exposure.restriction, f"{self.event_model.outcome.name} missing"
         for reason, rows in zip(reasons, (self.exposure.among, self.among), strict=True):
             if rows is not None and len(rows) < left:
                 steps.append(Step(reason, left - len(rows), len(rows), population.unit))
@@ -83,9 +83,9 @@ class Comparison:
         if obstacle := self._obstacle(exposed, self.among, counts):
             return Analysis("crude", "Crude", None, counts, obstacle)
         if counts is None:
-            values = (self.study.outcome.values[group] for group in self.groups)
+            values = (self.event_model.outcome.values[group] for group in self.groups)
             return Analysis("crude", "Crude", mean_difference(*values), None)
-        population, cases = self.study.population, self.study.outcome.cases
+        population, cases = self.event_model.population, self.event_model.outcome.cases
         if population.follow_up is None:
             odds = counts.odds_ratio(population.odds_measure)
             note = "a half added to each cell, as one is empty" if counts.has_empty_cell else ""
@@ -106,13 +106,18 @@ class Comparison:
 
     @cached_property
     def _main(self) -> tuple[Analysis, Effect | None]:
-        return self._analyse("adjusted", "Adjusted", self.plan.adjusted, self.among)
+        return self._analyse("adjusted", "Adjusted", self.adjustment_set.adjusted, self.among)
 
     @cached_property
     def indications(self) -> tuple[Variable, ...]:
         """The variables that record what the drug is given for, other than the event itself."""
-        population, own = self.study.population, self.study.outcome.keys | self.exposure.keys
-        claims = [c for c in self.study.uses.of([self.exposure.name]) if c.predicate == "TREATS"]
+        population, own = (
+            self.event_model.population,
+            self.event_model.outcome.keys | self.exposure.keys,
+        )
+        claims = [
+            c for c in self.event_model.uses.of([self.exposure.name]) if c.predicate == "TREATS"
+        ]
         names = sorted({claim.object for claim in claims if name_key(claim.object) not in own})
         measured = dict.fromkeys(v for name in names for v in population.measure(name))
         usable = [v for v in measured if v.is_binary and v.keys.isdisjoint(own)]
@@ -126,7 +131,9 @@ class Comparison:
         rows = union(variable.rows for variable in self.indications)
         if self.among is not None:
             rows = np.intersect1d(rows, self.among, assume_unique=True)
-        return self._analyse(key, label, self.plan.adjusted - self._alternatives(rows), rows)[0]
+        return self._analyse(
+            key, label, self.adjustment_set.adjusted - self._alternatives(rows), rows
+        )[0]
 
     def _alternatives(self, rows: np.ndarray) -> set[Variable]:
         """The drugs that nearly all the unexposed in these rows take instead of ours.
@@ -135,13 +142,15 @@ class Comparison:
         worth paying only for a drug that is cited as a cause, not for one that the search found.
         """
         exposed = self.groups[0]
-        found = (ruling for ruling in self.plan.rulings if not ruling.candidate.findings)
+        found = (
+            decided for decided in self.adjustment_set.decisions if not decided.candidate.findings
+        )
         drugs = {
             variable
-            for ruling in found
-            for variable in ruling.earlier
-            if variable.kind == Kind.DRUG and variable in self.plan.adjusted
-            if "user" not in ruling.candidate.origins
+            for decided in found
+            for variable in decided.earlier
+            if variable.kind == Kind.DRUG and variable in self.adjustment_set.adjusted
+            if "user" not in decided.candidate.origins
             if exposed[variable.rows].sum() < _HARDLY_EVER * len(self.exposure.rows)
         }
         others = rows[~exposed[rows]]
@@ -149,17 +158,17 @@ class Comparison:
         return drugs if n_left < _HARDLY_EVER * len(others) else set()
 
     @property
-    def checks(self) -> tuple[Analysis, ...]:
+    def sensitivity_analyses(self) -> tuple[Analysis, ...]:
         """The estimates that reverse a doubtful decision or leave doubtful rows out."""
         return (*self._both_ways, *self._without_doubtful_rows)
 
     @cached_property
     def _both_ways(self) -> tuple[Analysis, ...]:
-        adjusted, ways = self.plan.adjusted, []
-        if added := self.plan.doubtful(Decision.EXCLUDED) - adjusted:
+        adjusted, ways = self.adjustment_set.adjusted, []
+        if added := self.adjustment_set.doubtful(Decision.EXCLUDED) - adjusted:
             label = "Adjusted also for what may follow the drug or the event"
             ways.append(("both_ways_more", label, adjusted | added, self.among))
-        if removed := self.plan.doubtful(Decision.ADJUSTED):
+        if removed := self.adjustment_set.doubtful(Decision.ADJUSTED):
             label = "Not adjusted for what may follow the drug or the event"
             ways.append(("both_ways_fewer", label, adjusted - removed, self.among))
         return tuple(self._analyse(*way)[0] for way in ways)
@@ -167,35 +176,37 @@ class Comparison:
     @cached_property
     def _without_doubtful_rows(self) -> tuple[Analysis, ...]:
         found = []
-        for key, label, doubtful in self.study.population.doubtful_rows(
-            self.exposure, self.study.outcome, self.study.selection.rescues
+        for key, label, doubtful in self.event_model.population.doubtful_rows(
+            self.exposure, self.event_model.outcome, self.event_model.selection.rescues
         ):
             if self.groups[0][doubtful].any():
                 kept = np.logical_or(*self.groups)
                 kept[doubtful] = False
-                found.append(self._analyse(key, label, self.plan.adjusted, kept.nonzero()[0])[0])
+                found.append(
+                    self._analyse(key, label, self.adjustment_set.adjusted, kept.nonzero()[0])[0]
+                )
         return tuple(found)
 
     @cached_property
     def propensity(self) -> np.ndarray:
         """The log odds of exposure on each compared row, given what is adjusted for."""
-        rows, columns = self._rows(self.among), self.design.columns(self.plan.adjusted)
+        rows, columns = self._rows(self.among), self.design.columns(self.adjustment_set.adjusted)
         design = self.design.matrix[:, columns].tocsr()[rows]
         return propensity_log_odds(design, self.groups[0][rows])
 
     @cached_property
     def weights(self) -> np.ndarray:
         """Those of the default estimator, on each compared row."""
-        weigh = weights_to_overlap if self.study.population.follow_up else weights_to_exposed
+        weigh = weights_to_overlap if self.event_model.population.follow_up else weights_to_exposed
         return weigh(self.propensity, self.groups[0][self._rows(self.among)])
 
     @cached_property
     def diagnostics(self) -> Diagnostics | None:
         """A cohort must also be balanced on the baseline variables that were not chosen."""
-        population, checked = self.study.population, set(self.plan.adjusted)
+        population, checked = self.event_model.population, set(self.adjustment_set.adjusted)
         if population.is_baseline:
             own = self.exposure.keys
-            checked.update(v for v in self.study.selection.earlier if v.keys.isdisjoint(own))
+            checked.update(v for v in self.event_model.selection.earlier if v.keys.isdisjoint(own))
         if not (population.has_risks and checked and self.effect):
             return None
         variables = sorted(checked, key=lambda variable: variable.name)
@@ -204,7 +215,7 @@ class Comparison:
         )
         if population.follow_up is None:
             return found
-        days, cases = population.follow_up.days, self.study.outcome.cases
+        days, cases = population.follow_up.days, self.event_model.outcome.cases
         steady = proportionality(days, cases, self.groups[0], self.weights)
         return replace(found, proportionality=steady)
 
@@ -225,16 +236,18 @@ class Comparison:
             checks += self._without_doubtful_rows
         is_lost = self.crude.signals and not self.adjusted.signals
         fall = sum(self.shifts[variable] for variable in self._unmatched) if is_lost else 0.0
-        by_twin = is_lost and any(twin.name in self.removed_by[:1] for twin in self.plan.twins)
+        by_twin = is_lost and any(
+            twin.name in self.removed_by[:1] for twin in self.adjustment_set.collinear
+        )
         return judge(self.crude, self.adjusted, checks, fall, by_twin)
 
     @cached_property
     def _unmatched(self) -> list[Variable]:
         """Covariates that add to the estimate, and whose effect the unexposed cannot confirm."""
-        is_binary = self.study.outcome.is_binary
+        is_binary = self.event_model.outcome.is_binary
         return [
             variable
-            for variable, seen in self.footprints.items()
+            for variable, seen in self.bias_factors.items()
             if self._direction * seen.shift > 0
             and (seen.in_others or 0) < _HARDLY_EVER * (seen.in_exposed or 0)
             and ((seen.in_other_cases if is_binary else seen.in_others) or 0) < FEWEST_CASES
@@ -246,20 +259,20 @@ class Comparison:
         return 1 if self.crude.estimate is None or self.crude.estimate.size > 0 else -1
 
     @cached_property
-    def footprints(self) -> dict[Variable, Footprint]:
+    def bias_factors(self) -> dict[Variable, BiasFactor]:
         if self.effect is None or not self.effect.coefficients:
             return {}
         effects = {
             variable: [self.effect.coefficients[c] for c in self.design.columns([variable])]
-            for variable in sorted(self.plan.adjusted, key=lambda variable: variable.name)
+            for variable in sorted(self.adjustment_set.adjusted, key=lambda variable: variable.name)
         }
-        cases, is_ratio = self.study.outcome.cases, self.effect.estimate.is_ratio
-        return trace_footprints(effects, *self.groups, cases, is_ratio)
+        cases, is_ratio = self.event_model.outcome.cases, self.effect.estimate.is_ratio
+        return bias_factors_of(effects, *self.groups, cases, is_ratio)
 
     @cached_property
     def shifts(self) -> dict[Variable, float]:
         """How far each covariate, on its own, pushes the crude estimate up; largest first."""
-        return {variable: seen.shift for variable, seen in self.footprints.items()}
+        return {variable: seen.shift for variable, seen in self.bias_factors.items()}
 
     @cached_property
     def removed_by(self) -> tuple[str, ...]:
@@ -271,7 +284,7 @@ class Comparison:
     @cached_property
     def inseparable(self) -> tuple[str, ...]:
         """Covariates almost identical to the exposure, or those too close to it for a verdict."""
-        names = tuple(twin.name for twin in self.plan.twins)
+        names = tuple(twin.name for twin in self.adjustment_set.collinear)
         if self.judgement.ground == Ground.UNMATCHED:
             return tuple(variable.name for variable in self._unmatched)
         if names or self.judgement.ground != Ground.INSEPARABLE:
@@ -301,14 +314,14 @@ class Comparison:
         return Analysis(key, label, effect.estimate, counts, effect.method), effect
 
     def _rows(self, among: np.ndarray | None) -> np.ndarray:
-        return np.arange(self.study.population.n_rows) if among is None else among
+        return np.arange(self.event_model.population.n_rows) if among is None else among
 
     def _exposed(self, among: np.ndarray | None) -> np.ndarray:
         rows = self.exposure.rows
         return rows if among is None else rows[is_among(rows, among)]
 
     def _counts(self, exposed: np.ndarray, among: np.ndarray | None) -> Counts | None:
-        outcome = self.study.outcome
+        outcome = self.event_model.outcome
         if not outcome.is_binary:
             return None
         cases = outcome.cases if among is None else outcome.cases[among]
@@ -318,7 +331,7 @@ class Comparison:
     def _obstacle(
         self, exposed: np.ndarray, among: np.ndarray | None, counts: Counts | None
     ) -> str | None:
-        population = self.study.population
+        population = self.event_model.population
         total = population.n_rows if among is None else len(among)
         fewest = 2 if counts is None else 1
         if len(exposed) < fewest:
@@ -328,7 +341,7 @@ class Comparison:
         if population.is_confidential and min(len(exposed), total - len(exposed)) < SMALLEST_SHARED:
             return f"A group has fewer than five {population.unit}, too few to show."
         if counts is not None and not counts.a + counts.c:
-            if among is self.exposure.among and self.study.outcome.cases.any():
+            if among is self.exposure.among and self.event_model.outcome.cases.any():
                 return f"No case is left after the step {self.exposure.restriction!r}."
             return f"None of these {population.unit} has the event."
         if counts is not None and not counts.b + counts.d:

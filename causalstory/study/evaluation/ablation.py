@@ -9,10 +9,10 @@ from dataclasses import replace
 
 from causalstory.grounding.population import Outcome, Population
 from causalstory.kg.story import Finding, Role, Story
-from causalstory.study.comparison.event_study import EventStudy
-from causalstory.study.comparison.settings import Settings
+from causalstory.study.comparison.event_model import EventModel
+from causalstory.study.comparison.spec import StudySpec
 
-__all__ = ["VARIANTS", "AblatedStudy", "only"]
+__all__ = ["VARIANTS", "AblatedModel", "only"]
 
 Keep = Callable[[Finding], bool]
 
@@ -28,9 +28,9 @@ VARIANTS: dict[str, Keep] = {
 }
 
 
-class AblatedStudy(EventStudy):
+class AblatedModel(EventModel):
     def __init__(
-        self, population: Population, outcome: Outcome, settings: Settings, variant: str
+        self, population: Population, outcome: Outcome, settings: StudySpec, variant: str
     ) -> None:
         self._wanted = VARIANTS[variant]
         super().__init__(population, outcome, settings)

@@ -8,7 +8,7 @@ import pandas as pd
 from causalstory.errors import InputError
 from causalstory.grounding.population import Population
 from causalstory.records.reports import Reports
-from causalstory.study.comparison.settings import Settings
+from causalstory.study.comparison.spec import StudySpec
 from causalstory.study.evaluation.measuring import evaluate
 from causalstory.study.evaluation.result import Evaluation
 from causalstory.study.screening.pairs import Family
@@ -30,7 +30,7 @@ class EvaluationRequest:
             option = "--compare-methods" if self.compare_methods else "--min-exposed"
             raise InputError(f"{option} applies to an evaluation: give pairs with a label column.")
 
-    def check_data(self, records: object, settings: Settings) -> None:
+    def check_data(self, records: object, settings: StudySpec) -> None:
         if self.compare_methods and (settings.comparator or not isinstance(records, Reports)):
             raise InputError("--compare-methods needs spontaneous reports, and no --comparator.")
 
@@ -39,7 +39,7 @@ class EvaluationRequest:
         signals: pd.DataFrame,
         pair_ids: pd.Series,
         population: Population | None,
-        settings: Settings,
+        settings: StudySpec,
         questions: Sequence[Question],
     ) -> Evaluation | None:
         if "label" not in signals:
@@ -49,8 +49,8 @@ class EvaluationRequest:
         signals = signals.assign(**spellings.transform("first").to_dict("series"))
         if self.compare_methods and population is not None:
             # scikit-learn takes a second to import, which other screens need not pay.
-            from causalstory.study.evaluation.rivals import with_rival_scores
+            from causalstory.study.evaluation.baselines import with_baseline_scores
 
             terms = {question.event: question.terms for question in questions}
-            signals = with_rival_scores(signals, population, settings, terms, self.min_exposed)
+            signals = with_baseline_scores(signals, population, settings, terms, self.min_exposed)
         return evaluate(signals, self.min_exposed)

@@ -17,7 +17,7 @@ from causalstory.records.attrition import Source, Step
 from causalstory.report.page import render
 from causalstory.report.signals import crude_against_adjusted
 from causalstory.study.assessment.narrative import SIMULATED_CAVEAT
-from causalstory.study.comparison.settings import Settings
+from causalstory.study.comparison.spec import StudySpec
 from causalstory.study.comparison.verdict import FEWEST_CASES, Verdict
 from causalstory.study.evaluation.result import FILE_NAME, Evaluation, discard_evaluation
 from causalstory.study.screening.checkpoint import Checkpoint
@@ -46,7 +46,7 @@ class Screening:
     calibration: Calibration | None
     attrition: tuple[Step, ...]
     unit: str
-    settings: Settings
+    settings: StudySpec
     inputs: tuple[Source, ...]
     knowledge: tuple[SourceInfo, ...]
     simulated: bool

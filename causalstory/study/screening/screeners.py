@@ -11,9 +11,9 @@ from causalstory.errors import InputError
 from causalstory.grounding.population import Exposure, Population
 from causalstory.grounding.unmatched import UnmatchedTerm, unmatched_terms
 from causalstory.kg.graph import KnowledgeGraph
-from causalstory.study.comparison.event_study import EventStudy, check_distinct
+from causalstory.study.comparison.event_model import EventModel, check_distinct
 from causalstory.study.comparison.health_records import HealthRecords, PairStudies
-from causalstory.study.comparison.settings import Settings
+from causalstory.study.comparison.spec import StudySpec
 from causalstory.study.screening.checkpoint import Checkpoint
 from causalstory.study.screening.signal_rows import COLUMNS, signal_row, unestimated_row
 from causalstory.study.screening.workers import in_parallel
@@ -59,7 +59,7 @@ def answer_all(
 class Screener:
     """The rows of one event at a time. A drug's exposure is looked up once for all events."""
 
-    def __init__(self, population: Population, settings: Settings) -> None:
+    def __init__(self, population: Population, settings: StudySpec) -> None:
         self.population, self.settings = population, settings
         self.sources, self.attrition = population.sources, population.attrition
         self.unit = population.unit
@@ -82,7 +82,7 @@ class Screener:
             for each in exposures:
                 yield unestimated_row(each.name, event, str(error), len(each.rows))
             return
-        yield from _rows_of(EventStudy(self.population, outcome, self.settings), exposures)
+        yield from _rows_of(EventModel(self.population, outcome, self.settings), exposures)
 
     def unmatched(self, event: str, terms: Sequence[str]) -> list[UnmatchedTerm]:
         return unmatched_terms(event, terms, self.population.event_vocabulary())
@@ -97,7 +97,7 @@ class Screener:
         return self._exposures[drug]
 
 
-def _rows_of(study: EventStudy, exposures: Sequence[Exposure]) -> list[dict[str, Any]]:
+def _rows_of(study: EventModel, exposures: Sequence[Exposure]) -> list[dict[str, Any]]:
     """A pair that `assess` would refuse keeps its row, and does not stop the others."""
     try:
         for exposure in exposures:
@@ -119,7 +119,7 @@ class PairScreener:
         self,
         records: HealthRecords,
         knowledge: KnowledgeGraph,
-        settings: Settings,
+        settings: StudySpec,
         questions: Sequence[Question],
     ) -> None:
         drugs = dict.fromkeys(drug for question in questions for drug in question.drugs)

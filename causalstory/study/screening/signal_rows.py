@@ -55,7 +55,7 @@ def signal_row(comparison: Comparison) -> dict[str, Any]:
     verdict, known = comparison.judgement.verdict, comparison.story.prior_awareness
     row: dict[str, Any] = {
         "drug": comparison.exposure.name,
-        "event": comparison.study.outcome.name,
+        "event": comparison.event_model.outcome.name,
         "n_exposed": counts.exposed if counts else int(comparison.groups[0].sum()),
         "n_cases": counts and counts.a,
         "verdict": verdict.value,

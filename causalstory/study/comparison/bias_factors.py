@@ -13,14 +13,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import expit, logit
 
-from causalstory.grounding.terms import union
 from causalstory.grounding.variables import Variable
+from causalstory.rowsets import union
 
-__all__ = ["Footprint", "trace_footprints"]
+__all__ = ["BiasFactor", "bias_factors_of"]
 
 
 @dataclass(frozen=True)
-class Footprint:
+class BiasFactor:
     """`shift` is on the scale where no effect is 0.
 
     A variable that is present or absent also has its counts and its own adjusted effect. Those of
@@ -40,13 +40,13 @@ class Footprint:
         return math.exp(self.shift)
 
 
-def trace_footprints(
+def bias_factors_of(
     effects: Mapping[Variable, Sequence[float]],
     exposed: np.ndarray,
     others: np.ndarray,
     cases: np.ndarray,
     is_ratio: bool,
-) -> dict[Variable, Footprint]:
+) -> dict[Variable, BiasFactor]:
     """From each variable's coefficients and three masks of rows; largest shift first."""
     # Each row's cell of the two-by-two table, or a fifth cell if it is not compared.
     cells = 4 - 4 * exposed.view(np.int8) - 2 * others.view(np.int8)
@@ -76,7 +76,7 @@ def trace_footprints(
             members = union(other.rows for other in binary if other.keys < variable.keys)
             counts = table(variable.rows) - table(members)
             (well, ill), (other_well, other_ill) = counts.tolist()
-            found[variable] = Footprint(
+            found[variable] = BiasFactor(
                 shift_of_levels([counts], [total]),
                 in_exposed=well + ill,
                 in_others=other_well + other_ill,
@@ -86,9 +86,9 @@ def trace_footprints(
             )
         elif all(column.values is None for column in variable.columns):
             tables = [table(column.rows) for column in variable.columns]
-            found[variable] = Footprint(shift_of_levels(tables, own))
+            found[variable] = BiasFactor(shift_of_levels(tables, own))
         else:
             predicted = outcome(variable.times(own, len(cases)))
             means = np.array([predicted[exposed].mean(), predicted[others].mean()])
-            found[variable] = Footprint(shift(means))
+            found[variable] = BiasFactor(shift(means))
     return dict(sorted(found.items(), key=lambda item: (-item[1].shift, item[0].name)))

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from causalstory.grounding.indications import says_nothing
-from causalstory.grounding.terms import union
 from causalstory.grounding.variables import Kind, Variable
 from causalstory.kg.story import Role
 from causalstory.records.reports import Reports
+from causalstory.rowsets import union
 from causalstory.study.case_review.course import names_any
 from causalstory.study.comparison.pair import Comparison
 
@@ -51,24 +51,24 @@ def rivals_of(comparison: Comparison, reports: Reports) -> dict[Rival, np.ndarra
 
 def _from_story(comparison: Comparison) -> dict[Variable, str]:
     """A class of drugs is named by the members that a report lists."""
-    population, exposure = comparison.study.population, comparison.exposure
-    rulings = {ruling.candidate.name: ruling for ruling in comparison.plan.rulings}
+    population, exposure = comparison.event_model.population, comparison.exposure
+    decisions = {decided.candidate.name: decided for decided in comparison.adjustment_set.decisions}
     barred = {
-        variable for r in rulings.values() if r.follows for variable in (*r.earlier, *r.later)
+        variable for r in decisions.values() if r.follows for variable in (*r.earlier, *r.later)
     }
     drugs = {key: v for v in population.variables if v.kind == Kind.DRUG for key in v.keys}
     reasons: dict[Variable, str] = {}
     # Only the event's own story has the drug's class, whose other members are rivals.
-    stories = comparison.study.stories([""])[""], comparison.story
+    stories = comparison.event_model.stories([""])[""], comparison.story
     told = {candidate.name: candidate for story in stories for candidate in story.candidates}
     for candidate in sorted(told.values(), key=lambda candidate: candidate.kind == "drug_class"):
         findings = [finding for finding in candidate.findings if finding.role in _CAUSES]
-        ruling = rulings.get(candidate.name)
-        if not findings or (ruling and ruling.follows):
+        decided = decisions.get(candidate.name)
+        if not findings or (decided and decided.follows):
             continue
         measured = (
-            (*ruling.earlier, *ruling.later)
-            if ruling
+            (*decided.earlier, *decided.later)
+            if decided
             else population.measure(candidate.name, without=exposure.keys)
         )
         claim = max(findings, key=lambda finding: finding.support).claims[-1]
@@ -84,8 +84,8 @@ def _from_story(comparison: Comparison) -> dict[Variable, str]:
 
 def _from_network(comparison: Comparison) -> Iterator[tuple[Variable, str]]:
     """The event's parents, and theirs through a mediator, if they at least double the odds."""
-    causes = comparison.study.selection.causes
-    adjusted = comparison.plan.adjusted
+    causes = comparison.event_model.selection.causes
+    adjusted = comparison.adjustment_set.adjusted
     for variable, mediator in causes.earlier().items():
         if (
             variable not in adjusted
@@ -101,7 +101,7 @@ def _from_network(comparison: Comparison) -> Iterator[tuple[Variable, str]]:
 
 
 def _is_another(variable: Variable, comparison: Comparison) -> bool:
-    pair = comparison.exposure.keys | comparison.study.outcome.keys
+    pair = comparison.exposure.keys | comparison.event_model.outcome.keys
     return variable.keys.isdisjoint(pair) and not says_nothing(variable.name)
 
 
@@ -115,7 +115,7 @@ def _rows(variable: Variable) -> np.ndarray:
 
 def _event_as_indication(comparison: Comparison, reports: Reports) -> dict[Rival, np.ndarray]:
     """Only this drug's indication counts: another drug may be the event's treatment."""
-    drugs, outcome = reports.drugs, comparison.study.outcome
+    drugs, outcome = reports.drugs, comparison.event_model.outcome
     own = drugs[names_any(drugs["ingredient"], comparison.exposure.keys)]
     rows = own["report"][names_any(own["indication"], outcome.keys)].unique()
     reason = "The drug was given for the event itself, which may have been there before."

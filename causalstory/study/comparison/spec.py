@@ -15,11 +15,11 @@ from causalstory.records.reports import Reports
 from causalstory.records.wide import WideTable
 from causalstory.study.comparison.date_window import within_window
 
-__all__ = ["Settings", "population_of"]
+__all__ = ["StudySpec", "population_of"]
 
 
 @dataclass(frozen=True)
-class Settings:
+class StudySpec:
     """Everything but the inputs that decides an estimate. `assess` describes each field."""
 
     role: str = "any"
@@ -42,7 +42,7 @@ class Settings:
     by_note: bool = False
 
     @classmethod
-    def of(cls, **options: Any) -> "Settings":
+    def of(cls, **options: Any) -> "StudySpec":
         """From the keywords of `assess`: one name will do for a list, and a year for a date."""
         known = {field.name for field in fields(cls)}
         if unknown := sorted(options.keys() - known):
@@ -53,12 +53,12 @@ class Settings:
     def refuse(self, options: Iterable[str], data: str) -> None:
         """An option that would do nothing for this kind of data is a mistake."""
         for option in options:
-            if getattr(self, option) != getattr(Settings, option):
+            if getattr(self, option) != getattr(StudySpec, option):
                 raise InputError(f"--{option.replace('_', '-')} does not apply to {data}.")
 
     def chosen(self) -> dict[str, str]:
         """The settings that differ from their defaults, in words."""
-        changed = {k: v for k, v in vars(self).items() if v != getattr(Settings, k)}
+        changed = {k: v for k, v in vars(self).items() if v != getattr(StudySpec, k)}
         if changed.pop("constraints", None):
             changed["constraints"] = "the analyst's own"
         return {k: ", ".join(v) if isinstance(v, tuple) else str(v) for k, v in changed.items()}
@@ -73,7 +73,7 @@ _TIDY: dict[str, Callable[[Any], Any]] = {
 
 
 def population_of(
-    records: Reports | WideTable, knowledge: KnowledgeGraph, settings: Settings
+    records: Reports | WideTable, knowledge: KnowledgeGraph, settings: StudySpec
 ) -> Population:
     kind = "spontaneous reports" if isinstance(records, Reports) else "a wide table"
     settings.refuse(["washout", "risk_window", "schema", "cohort_table", "notes", "by_note"], kind)

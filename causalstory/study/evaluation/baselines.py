@@ -12,21 +12,21 @@ from causalstory.errors import FitError, InputError
 from causalstory.grounding.population import Exposure, Outcome, Population
 from causalstory.grounding.variables import Design, Variable
 from causalstory.kg.story import Finding, Role, Story
-from causalstory.study.comparison.event_study import EventStudy
-from causalstory.study.comparison.settings import Settings
-from causalstory.study.evaluation.ablation import VARIANTS, AblatedStudy, only
+from causalstory.study.comparison.event_model import EventModel
+from causalstory.study.comparison.spec import StudySpec
+from causalstory.study.evaluation.ablation import VARIANTS, AblatedModel, only
 from causalstory.study.evaluation.lasso import lasso_scores
 from causalstory.study.evaluation.malec import claimed_class, graph_score
 
-__all__ = ["with_rival_scores"]
+__all__ = ["with_baseline_scores"]
 
 logger = logging.getLogger(__name__)
 
 
-def with_rival_scores(
+def with_baseline_scores(
     signals: pd.DataFrame,
     population: Population,
-    settings: Settings,
+    settings: StudySpec,
     terms: Mapping[str, Sequence[str]],
     min_exposed: int,
 ) -> pd.DataFrame:
@@ -40,18 +40,18 @@ def with_rival_scores(
         except InputError:
             continue
         names = sorted(set(drugs))
-        rivals = _Rivals(population, outcome, [population.exposure(n) for n in names], settings)
+        rivals = _Baselines(population, outcome, [population.exposure(n) for n in names], settings)
         found.append(pd.DataFrame({"drug": names, "event": event, **rivals.scores()}))
     return signals.merge(pd.concat(found), how="left", on=["drug", "event"]) if found else signals
 
 
-class _Rivals:
+class _Baselines:
     def __init__(
         self,
         population: Population,
         outcome: Outcome,
         exposures: Sequence[Exposure],
-        settings: Settings,
+        settings: StudySpec,
     ) -> None:
         self.population, self.outcome = population, outcome
         self.exposures, self.settings = exposures, settings
@@ -69,7 +69,7 @@ class _Rivals:
     @cached_property
     def _literature(self) -> list[Story]:
         """Each drug's story, without what rests on the indications that the reports record."""
-        study = EventStudy(self.population, self.outcome, self.settings)
+        study = EventModel(self.population, self.outcome, self.settings)
         stories = study.stories([exposure.name for exposure in self.exposures])
         return [only(stories[exposure.name], _is_published) for exposure in self.exposures]
 
@@ -107,7 +107,7 @@ class _Rivals:
         return list(dict.fromkeys(f[0] for f in forms if f and f[0].keys.isdisjoint(own)))
 
     def _ablated(self, variant: str) -> Iterator[float]:
-        study = AblatedStudy(self.population, self.outcome, self.settings, variant)
+        study = AblatedModel(self.population, self.outcome, self.settings, variant)
         for comparison in study.compare(self.exposures):
             estimate = comparison.adjusted.estimate
             yield math.log(estimate.lower) if estimate else math.nan
