@@ -5,7 +5,7 @@ leaves the earlier files as they were. Other files in the folder are never touch
 """
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -15,9 +15,11 @@ from causalstory.errors import StoreError
 from causalstory.files.inputs import check_not_an_input
 from causalstory.files.scratch import Scratch
 
-__all__ = ["PathLike", "check_writable", "exclusive", "write_file", "write_folder"]
+__all__ = ["Content", "PathLike", "check_writable", "exclusive", "write_file", "write_folder"]
 
 PathLike = str | os.PathLike[str]
+# What is too large to hold in memory is a function that writes it to the path that it is given.
+Content = str | bytes | Callable[[Path], object]
 
 
 @contextmanager
@@ -46,7 +48,7 @@ def check_writable(folder: PathLike) -> None:
         raise StoreError(f"Cannot write to {folder}: {existing} is read-only.")
 
 
-def write_folder(folder: PathLike, files: Mapping[str, str | bytes]) -> Path:
+def write_folder(folder: PathLike, files: Mapping[str, Content]) -> Path:
     """Write `files` (name to content) into `folder`. None is replaced until all are on disk."""
     target = Path(folder)
     check_writable(target)
@@ -67,15 +69,17 @@ def write_folder(folder: PathLike, files: Mapping[str, str | bytes]) -> Path:
     return target
 
 
-def write_file(path: PathLike, content: str | bytes) -> Path:
+def write_file(path: PathLike, content: Content) -> Path:
     """Write one file atomically."""
     target = Path(path)
     write_folder(target.parent, {target.name: content})
     return target
 
 
-def _write_durably(path: Path, content: str | bytes) -> None:
-    with path.open("wb") as file:
-        file.write(content.encode() if isinstance(content, str) else content)
-        file.flush()
+def _write_durably(path: Path, content: Content) -> None:
+    if callable(content):
+        content(path)
+    else:
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+    with path.open("rb+") as file:
         os.fsync(file.fileno())

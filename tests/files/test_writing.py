@@ -83,3 +83,8 @@ for _ in range(15):
     ]
     assert [writer.wait() for writer in writers] == [0, 0, 0]
     assert contents(counter.parent) == {"count": "45"}
+
+
+def test_a_function_may_write_a_file(tmp_path):
+    write_folder(tmp_path, {"a": lambda path: path.write_text("large"), "b": "small"})
+    assert contents(tmp_path) == {"a": "large", "b": "small"}
