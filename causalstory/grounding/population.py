@@ -47,6 +47,7 @@ class Exposure:
 
     Health records give no count for a term, as some are small.
     `among` limits the comparison to some rows, for the reason given in `restriction`.
+    `obstacle` says why the rows are too incomplete for any estimate, if they are.
     """
 
     name: str
@@ -55,6 +56,7 @@ class Exposure:
     terms: Mapping[str, int | None] = field(default_factory=dict)
     among: np.ndarray | None = None
     restriction: str = ""
+    obstacle: str = ""
 
     def mask(self, n_rows: int) -> np.ndarray:
         return mask_of(self.rows, n_rows)
@@ -153,6 +155,10 @@ class Population(ABC):
 
     def check_adjustable(self, variables: Iterable[Variable], outcome: Outcome) -> None:  # noqa: B027
         """Raise InputError if adjusting for these variables could only mislead."""
+
+    def remarks(self, exposure: Exposure, outcome: Outcome) -> tuple[str, ...]:
+        """Sentences on what the two names were taken to mean. Too slow for a screen."""
+        return ()
 
     def event_vocabulary(self) -> Collection[str]:
         """The terms from which an event can be defined, if all of them may be shown."""

@@ -11,10 +11,12 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from causalstory.concepts.names import ingredients, name_key
+from causalstory.concepts.names import name_key
 from causalstory.engine.estimate import Model
 from causalstory.engine.odds_ratio import LogisticOdds
-from causalstory.errors import InputError, UnknownNameError
+from causalstory.errors import InputError
+from causalstory.grounding.drug_names import drug_remarks, resolve_drug
+from causalstory.grounding.event_names import event_remarks, resolve_event
 from causalstory.grounding.indications import says_nothing, with_recorded_indications
 from causalstory.grounding.population import Dated, Exposure, Outcome, Population, Subset
 from causalstory.grounding.report_background import background_of
@@ -25,11 +27,9 @@ from causalstory.grounding.variables import (
     mask_of,
 )
 from causalstory.kg.graph import KnowledgeGraph
-from causalstory.records.codes import term
 from causalstory.records.products import UNSPECIFIED
 from causalstory.records.reports import Reports
 from causalstory.records.term_index import TermIndex
-from causalstory.wording import quoted
 
 __all__ = ["ROLES", "ReportPopulation"]
 
@@ -98,17 +98,22 @@ class ReportPopulation(Population):
         self._after = {kind: index(column, after) for kind, column in sides.items()}
 
     def exposure(self, drug: str) -> Exposure:
-        rows, keys = self._exposed(drug)
-        terms = self._exposing.counts(keys)
-        if self._comparator is None:
-            return Exposure(drug, rows, keys, terms)
-        others, other_keys = self._comparator
+        own, other = self._exposed(drug), self._comparator
+        if other is None:
+            return own
+        rows, others = own.rows, other.rows
         only = np.setdiff1d(rows, others, assume_unique=True)
         if not len(only):
             raise InputError(f"Every report of {drug!r} also lists {self.comparator!r}.")
         among = np.setxor1d(rows, others, assume_unique=True)
         restriction = f"neither {drug} nor {self.comparator}, or both"
-        return Exposure(drug, only, keys | other_keys, terms, among, restriction)
+        obstacle = own.obstacle or other.obstacle
+        return Exposure(drug, only, own.keys | other.keys, own.terms, among, restriction, obstacle)
+
+    def remarks(self, exposure: Exposure, outcome: Outcome) -> tuple[str, ...]:
+        drugs = filter(None, (exposure.name, self.comparator))
+        said = [text for drug in drugs for text in drug_remarks(drug, self.reports, self.knowledge)]
+        return tuple(dict.fromkeys([*said, *event_remarks(outcome, self.reports, self.knowledge)]))
 
     def drug_rows(self) -> dict[str, np.ndarray]:
         """The exposed reports of every named drug, its synonyms taken together."""
@@ -122,38 +127,21 @@ class ReportPopulation(Population):
             names.setdefault(self._reactions.present(self.knowledge.terms(name)), name)
         return {name: self._reactions.rows(keys) for keys, name in names.items()}
 
-    def _exposed(self, drug: str) -> tuple[np.ndarray, frozenset[str]]:
-        """A combination such as `sacubitril/valsartan` needs all of its ingredients."""
-        parts = [self.knowledge.terms(drug)]
-        if not self._drugs.present(parts[0]):
-            parts = [self.knowledge.terms(part) for part in ingredients(drug)] or parts
-        keys = frozenset().union(*parts)
-        listed = reduce(np.intersect1d, map(self._drugs.rows, parts))
-        if not len(listed) and (made_of := self.reports.products.get(term(drug))):
-            raise InputError(
-                f"{drug!r} is a product name, and reports are counted by active ingredient. "
-                f"Ask for {'/'.join(made_of)!r}."
-            )
-        if not len(listed):
-            problem = f"{_none_of(self.reports)} lists the drug {drug!r}."
-            if "," in drug:
-                problem += " Name one drug, or a combination as a/b."
-            raise UnknownNameError.among(problem, drug, self._drugs.names.values())
+    def _exposed(self, drug: str) -> Exposure:
+        parts, obstacle = resolve_drug(drug, self.reports, self.knowledge)
         rows = reduce(np.intersect1d, map(self._exposing.rows, parts))
         if not len(rows):
+            listed = reduce(np.intersect1d, map(self._drugs.rows, parts))
             raise InputError(
                 f"No exposed report is left after the step 'role is {self.role}': "
                 f"{len(listed):,} reports list {drug!r}, but none in that role."
             )
-        return rows, keys
+        keys = frozenset().union(*parts)
+        return Exposure(drug, rows, keys, self._exposing.counts(keys), obstacle=obstacle)
 
     def outcome(self, event: str, terms: Sequence[str] = ()) -> Outcome:
-        keys = frozenset(map(name_key, terms)) or self.knowledge.terms(event)
+        keys = resolve_event(event, terms, self.reports, self.knowledge)
         cases = mask_of(self._reactions.rows(keys), self.n_rows)
-        if not cases.any():
-            meaning = f"any of the {len(keys)} terms of" if len(keys) > 1 else "the reaction"
-            problem = f"{_none_of(self.reports)} has {meaning} {event!r}."
-            raise UnknownNameError.among(problem, event, self._reactions.names.values())
         own = keys.union(
             self.knowledge.terms(event), *(self.knowledge.terms(t, narrower=False) for t in terms)
         )
@@ -252,12 +240,6 @@ class ReportPopulation(Population):
 
 def _side(kind: Kind) -> Kind:
     return Kind.DRUG if kind == Kind.DRUG_CLASS else kind
-
-
-def _none_of(reports: Reports) -> str:
-    """A filter may be why there is none, so it is named."""
-    after = f" left after {quoted(reports.filters)}" if reports.filters else ""
-    return f"None of the {len(reports):,} reports{after}"
 
 
 def _refuse_if_empty(reports: Reports) -> None:

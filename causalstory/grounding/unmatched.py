@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from rapidfuzz import fuzz, process
 
 from causalstory.concepts.names import name_key
-from causalstory.wording import listed
+from causalstory.records.reports import Reports
+from causalstory.wording import listed, quoted
 
-__all__ = ["UnmatchedTerm", "tell_unmatched", "unmatched_terms"]
+__all__ = ["UnmatchedTerm", "none_of", "tell_unmatched", "unmatched_terms"]
 
 _LIKE_A_SLIP = 85
 _MOST_TOLD = 5
@@ -21,6 +22,12 @@ class UnmatchedTerm:
     event: str
     term: str
     nearest: str | None
+
+
+def none_of(reports: Reports) -> str:
+    """A filter may be why there is none, so it is named."""
+    after = f" left after {quoted(reports.filters)}" if reports.filters else ""
+    return f"None of the {len(reports):,} reports{after}"
 
 
 def unmatched_terms(

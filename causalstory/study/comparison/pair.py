@@ -331,6 +331,8 @@ class Comparison:
     def _obstacle(
         self, exposed: np.ndarray, among: np.ndarray | None, counts: Counts | None
     ) -> str | None:
+        if self.exposure.obstacle:
+            return self.exposure.obstacle
         population = self.event_model.population
         total = population.n_rows if among is None else len(among)
         fewest = 2 if counts is None else 1
