@@ -10,7 +10,7 @@ from causalstory.cli.console import say
 from causalstory.cli.options import Events, Knowledge, NoStarter, Out, Seed, open_knowledge, sharing
 
 if TYPE_CHECKING:
-    from causalstory.study.assessment.result import Assessment
+    from causalstory.study.result import Assessment
 
 app = typer.Typer()
 

@@ -6,8 +6,7 @@
 """
 
 import logging
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Iterable
 
 from causalstory.arguments import Names, check_repeats
 from causalstory.engine.constraints import NO_CONSTRAINTS, Constraints
@@ -15,22 +14,13 @@ from causalstory.engine.estimate import Estimator
 from causalstory.files.writing import PathLike
 from causalstory.grounding.events import EventsSource, read_events
 from causalstory.grounding.knowledge import KnowledgeSource, knowledge_from
-from causalstory.grounding.report_population import ReportPopulation
-from causalstory.grounding.unmatched import unmatched_terms
 from causalstory.records.reading import RecordsSource, read_records
 from causalstory.records.reports import Reports
-from causalstory.study.assessment import strength
-from causalstory.study.assessment.cohort_summary import patient_table, summarise
-from causalstory.study.assessment.disclosure import protected, shared_counts
-from causalstory.study.assessment.look_alikes import largest_look_alike_group
-from causalstory.study.assessment.result import Assessment, Provenance
-from causalstory.study.assessment.structure import learn_structure
-from causalstory.study.assessment.written_evidence import wider_evidence
-from causalstory.study.case_review.series import case_series
+from causalstory.study.assessment.core import Provenance
 from causalstory.study.comparison.event_model import EventModel, check_pair
 from causalstory.study.comparison.health_records import HealthRecords, PairStudies
-from causalstory.study.comparison.pair import Comparison
 from causalstory.study.comparison.spec import StudySpec, population_of
+from causalstory.study.result import Assessment, assessment_of
 
 __all__ = ["assess"]
 
@@ -124,65 +114,7 @@ def assess(
         exposure, outcome = population.exposure(drug), population.outcome(event, terms)
         check_pair(population, exposure, outcome, settings)
         (comparison,) = EventModel(population, outcome, settings, estimator).compare([exposure])
-    patients = patient_table(comparison) if patient_rows else None
     inputs = (*comparison.event_model.population.sources, *definitions.sources)
     simulated = isinstance(read, Reports) and read.is_simulated
     provenance = Provenance(settings, bootstraps, seed, inputs, knowledge.sources, simulated)
-    return replace(_assessment_of(comparison, terms, provenance), patients=patients)
-
-
-def _assessment_of(
-    comparison: Comparison, terms: Sequence[str], provenance: Provenance
-) -> Assessment:
-    """Everything about one comparison, with its graph and its case series."""
-    logger.info("Estimating")
-    study, exposure = comparison.event_model, comparison.exposure
-    analyses = (
-        comparison.crude,
-        comparison.adjusted,
-        comparison.restricted,
-        *comparison.sensitivity_analyses,
-    )
-    unmatched = unmatched_terms(study.outcome.name, terms, study.population.event_vocabulary())
-    result = Assessment(
-        drug=exposure.name,
-        event=study.outcome.name,
-        judgement=comparison.judgement,
-        estimates={analysis.key: analysis for analysis in analyses},
-        other_measures=tuple(strength.other_measures(comparison)),
-        removed_by=comparison.removed_by,
-        inseparable=comparison.inseparable,
-        e_values=strength.e_values(comparison.adjusted),
-        detectable=strength.detectable(comparison.adjusted),
-        candidates=comparison.adjustment_set.candidates,
-        bias_factors={variable.name: seen for variable, seen in comparison.bias_factors.items()},
-        cases=case_series(comparison),
-        look_alikes=_look_alikes(comparison),
-        wider=wider_evidence(comparison),
-        story=comparison.story,
-        structure=learn_structure(comparison, provenance.bootstraps, provenance.seed),
-        drug_terms=exposure.terms,
-        event_terms=study.outcome.terms,
-        unmatched_terms=tuple(unmatched),
-        indications=tuple(variable.name for variable in comparison.indications),
-        attrition=comparison.attrition,
-        unit=study.population.unit,
-        is_spontaneous=study.population.is_spontaneous,
-        provenance=provenance,
-        has_risks=study.population.has_risks,
-        caveats=study.population.caveats,
-        diagnostics=comparison.diagnostics,
-        cohort=summarise(comparison),
-    )
-    if study.population.is_confidential:
-        return protected(result, shared_counts(comparison))
-    return result
-
-
-def _look_alikes(comparison: Comparison) -> int:
-    population, rows = comparison.event_model.population, comparison.exposure.rows
-    if not isinstance(population, ReportPopulation):
-        return 0
-    return largest_look_alike_group(
-        population.reports, rows[comparison.event_model.outcome.cases[rows]]
-    )
+    return assessment_of(comparison, terms, provenance, patient_rows)

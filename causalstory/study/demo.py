@@ -16,7 +16,7 @@ from causalstory.files.formats import csv_text
 from causalstory.files.writing import PathLike, write_folder
 from causalstory.records.reports import Reports
 from causalstory.study.assess import assess
-from causalstory.study.assessment.result import Assessment
+from causalstory.study.result import Assessment
 
 __all__ = ["run_demo", "simulated_reports"]
 

@@ -24,7 +24,7 @@ from causalstory.study.comparison.pair import Comparison
 from causalstory.study.comparison.verdict import Analysis
 
 if TYPE_CHECKING:
-    from causalstory.study.assessment.result import Assessment
+    from causalstory.study.result import Assessment
 
 __all__ = ["WithheldStep", "can_tabulate", "protected", "rounded", "shared_counts", "shared_steps"]
 

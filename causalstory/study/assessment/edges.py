@@ -11,7 +11,7 @@ from causalstory.study.assessment.narrative import some_of
 from causalstory.study.comparison.verdict import Verdict
 
 if TYPE_CHECKING:
-    from causalstory.study.assessment.result import Assessment
+    from causalstory.study.result import Assessment
 
 __all__ = ["ToldEdge", "disagreements", "told_edges"]
 

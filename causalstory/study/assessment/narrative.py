@@ -18,7 +18,7 @@ from causalstory.study.comparison.verdict import FEWEST_CASES, Ground, Verdict
 from causalstory.wording import counted, listed
 
 if TYPE_CHECKING:
-    from causalstory.study.assessment.result import Assessment
+    from causalstory.study.result import Assessment
 
 __all__ = [
     "SIMULATED_CAVEAT",

@@ -30,7 +30,7 @@ from causalstory.study.comparison.verdict import FEWEST_CASES
 from causalstory.wording import counted
 
 if TYPE_CHECKING:
-    from causalstory.study.assessment.result import Assessment
+    from causalstory.study.result import Assessment
 
 __all__ = ["Draft", "Entry", "Status", "write_draft"]
 

@@ -13,7 +13,7 @@ from causalstory.study.assessment.edges import disagreements, told_edges
 from causalstory.study.comparison.verdict import Analysis
 
 if TYPE_CHECKING:
-    from causalstory.study.assessment.result import Assessment
+    from causalstory.study.result import Assessment
 
 __all__ = ["FORMAT_VERSION", "analysis_fields", "as_dict"]
 

@@ -19,7 +19,7 @@ from causalstory.study.assessment.narrative import hidden_cause, interval
 from causalstory.study.comparison.diagnostics import MOST_WITHOUT_PEERS
 
 if TYPE_CHECKING:
-    from causalstory.study.assessment.result import Assessment
+    from causalstory.study.result import Assessment
 
 __all__ = ["forest", "page"]
 

@@ -1,6 +1,6 @@
 """The result of an assessment. Only its case series says anything about a single report."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from html import escape
@@ -16,36 +16,27 @@ from causalstory.engine.graph import CPDAG, PAG
 from causalstory.engine.network import CausalNetwork
 from causalstory.files.formats import csv_text, json_text
 from causalstory.files.writing import PathLike, write_folder
+from causalstory.grounding.report_population import ReportPopulation
 from causalstory.grounding.roles import Candidate, Decision
-from causalstory.grounding.unmatched import UnmatchedTerm
-from causalstory.kg.source import SourceInfo
+from causalstory.grounding.unmatched import UnmatchedTerm, unmatched_terms
 from causalstory.kg.story import Role, Story
-from causalstory.records.attrition import Source, Step
-from causalstory.study.assessment import as_json, as_page, as_rdf, narrative
-from causalstory.study.assessment.cohort_summary import CohortSummary
-from causalstory.study.assessment.disclosure import WithheldStep
-from causalstory.study.assessment.structure import Structure
+from causalstory.records.attrition import Step
+from causalstory.study.assessment import narrative, strength
+from causalstory.study.assessment.cohort_summary import CohortSummary, patient_table, summarise
+from causalstory.study.assessment.core import Provenance
+from causalstory.study.assessment.disclosure import WithheldStep, protected, shared_counts
+from causalstory.study.assessment.look_alikes import largest_look_alike_group
+from causalstory.study.assessment.structure import Structure, learn_structure
+from causalstory.study.assessment.wider_evidence import WiderEvidence, wider_evidence
 from causalstory.study.assessment.written import Draft, write_draft
-from causalstory.study.assessment.written_evidence import WiderEvidence
-from causalstory.study.case_review.series import CaseSeries
+from causalstory.study.case_review.series import CaseSeries, case_series
 from causalstory.study.comparison.bias_factors import BiasFactor
 from causalstory.study.comparison.diagnostics import Diagnostics
-from causalstory.study.comparison.spec import StudySpec
+from causalstory.study.comparison.pair import Comparison
 from causalstory.study.comparison.verdict import Analysis, Judgement, Verdict
+from causalstory.study.render import assessment_json, assessment_page, assessment_rdf
 
-__all__ = ["Assessment", "Provenance"]
-
-
-@dataclass(frozen=True)
-class Provenance:
-    """What it takes to get the same result again."""
-
-    settings: StudySpec
-    bootstraps: int
-    seed: int
-    inputs: tuple[Source, ...]
-    knowledge: tuple[SourceInfo, ...]
-    simulated: bool
+__all__ = ["Assessment", "assessment_of"]
 
 
 @dataclass(frozen=True, repr=False)
@@ -179,7 +170,7 @@ class Assessment:
         return " ".join(sentence.text for sentence in self.sentences)
 
     def estimate_table(self) -> pd.DataFrame:
-        rows = [as_json.analysis_fields(each) for each in self.estimates.values()]
+        rows = [assessment_json.analysis_fields(each) for each in self.estimates.values()]
         return pd.DataFrame(rows).set_index("key")
 
     def candidate_table(self) -> pd.DataFrame:
@@ -191,17 +182,17 @@ class Assessment:
 
     def to_dict(self) -> dict[str, Any]:
         """The content of `result.json`."""
-        return as_json.as_dict(self)
+        return assessment_json.as_dict(self)
 
     def to_html(self) -> str:
-        return as_page.page(self)
+        return assessment_page.page(self)
 
     def save(self, folder: PathLike) -> Path:
         """Write report.html, result.json, story.ttl, graph.txt and network.bif, or none of them."""
         files = {
             "report.html": self.to_html(),
             "result.json": json_text(self.to_dict()),
-            "story.ttl": as_rdf.turtle(self),
+            "story.ttl": assessment_rdf.turtle(self),
             "graph.txt": self.graph.to_tetrad(),
             "network.bif": self.structure.exported.to_bif(),
         }
@@ -213,4 +204,61 @@ class Assessment:
         return f"<Assessment of {self.drug!r} and {self.event!r}: {self.verdict.value}>"
 
     def _repr_html_(self) -> str:
-        return f"<p>{escape(self.explain())}</p>{as_page.forest(self)}"
+        return f"<p>{escape(self.explain())}</p>{assessment_page.forest(self)}"
+
+
+def assessment_of(
+    comparison: Comparison, terms: Sequence[str], provenance: Provenance, patient_rows: bool
+) -> Assessment:
+    """Everything about one comparison, with its graph and its case series."""
+    study, exposure = comparison.event_model, comparison.exposure
+    analyses = (
+        comparison.crude,
+        comparison.adjusted,
+        comparison.restricted,
+        *comparison.sensitivity_analyses,
+    )
+    unmatched = unmatched_terms(study.outcome.name, terms, study.population.event_vocabulary())
+    result = Assessment(
+        drug=exposure.name,
+        event=study.outcome.name,
+        judgement=comparison.judgement,
+        estimates={analysis.key: analysis for analysis in analyses},
+        other_measures=tuple(strength.other_measures(comparison)),
+        removed_by=comparison.removed_by,
+        inseparable=comparison.inseparable,
+        e_values=strength.e_values(comparison.adjusted),
+        detectable=strength.detectable(comparison.adjusted),
+        candidates=comparison.adjustment_set.candidates,
+        bias_factors={variable.name: seen for variable, seen in comparison.bias_factors.items()},
+        cases=case_series(comparison),
+        look_alikes=_look_alikes(comparison),
+        wider=wider_evidence(comparison),
+        story=comparison.story,
+        structure=learn_structure(comparison, provenance.bootstraps, provenance.seed),
+        drug_terms=exposure.terms,
+        event_terms=study.outcome.terms,
+        unmatched_terms=tuple(unmatched),
+        indications=tuple(variable.name for variable in comparison.indications),
+        attrition=comparison.attrition,
+        unit=study.population.unit,
+        is_spontaneous=study.population.is_spontaneous,
+        provenance=provenance,
+        has_risks=study.population.has_risks,
+        caveats=study.population.caveats,
+        diagnostics=comparison.diagnostics,
+        patients=patient_table(comparison) if patient_rows else None,
+        cohort=summarise(comparison),
+    )
+    if study.population.is_confidential:
+        return protected(result, shared_counts(comparison))
+    return result
+
+
+def _look_alikes(comparison: Comparison) -> int:
+    population, rows = comparison.event_model.population, comparison.exposure.rows
+    if not isinstance(population, ReportPopulation):
+        return 0
+    return largest_look_alike_group(
+        population.reports, rows[comparison.event_model.outcome.cases[rows]]
+    )

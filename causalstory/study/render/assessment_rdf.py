@@ -12,11 +12,11 @@ from rdflib import PROV, RDF, RDFS, Literal, URIRef
 from causalstory.files.formats import json_text, plain
 from causalstory.kg.claims import Claim
 from causalstory.kg.vocabulary import CS, claim_node, claim_triples, concept_node, new_graph
-from causalstory.study.assessment.as_json import FORMAT_VERSION, analysis_fields
 from causalstory.study.assessment.edges import told_edges
+from causalstory.study.render.assessment_json import FORMAT_VERSION, analysis_fields
 
 if TYPE_CHECKING:
-    from causalstory.study.assessment.result import Assessment
+    from causalstory.study.result import Assessment
 
 __all__ = ["turtle"]
 
