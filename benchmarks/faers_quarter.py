@@ -1,10 +1,10 @@
 """Generate FAERS quarters of a real size, and measure reading them beside plain pandas.
 
-    python -m benchmarks.faers_quarter [--reports 400000] [--quarters 10]
+    python -m benchmarks.faers_quarter [--reports 400000] [--quarters 10] [--write FOLDER]
 
-Ingredients are Zipf-distributed and fall into therapeutic clusters, which share indications and
-are taken together. Acute kidney injury depends on age, on a few indications and on a few drugs.
-Furosemide is confounded by heart failure and has no effect of its own.
+`faers_patients` invents the patients. Of a quarter's reports, 12% follow up a case of the quarter
+before, and 3% are duplicates: a patient of this quarter or the last under another case number.
+`patient_of` tells from a case number who the patient is.
 """
 
 import argparse
@@ -14,6 +14,7 @@ import time
 import zipfile
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
+from functools import cache
 from multiprocessing import get_context
 from pathlib import Path
 
@@ -21,34 +22,16 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-from scipy.special import expit
 
+from benchmarks import faers_patients as invented
+from benchmarks.faers_patients import EVENT, RISK_BY_DRUG, RISK_BY_INDICATION, Patients
 from causalstory.records.reading import read_records
 
-__all__ = ["EVENT", "RISK_BY_DRUG", "RISK_BY_INDICATION", "write_quarter"]
+__all__ = ["EVENT", "RISK_BY_DRUG", "RISK_BY_INDICATION", "patient_of", "write_quarter"]
 
-EVENT = "acute kidney injury"
-RISK_BY_DRUG = {"vancomycin": 5.0, "acyclovir": 3.0, "ibuprofen": 2.0, "tenofovir": 3.0}
-RISK_BY_INDICATION = {"Sepsis": 6.0, "Cardiac failure": 5.0, "Diabetes mellitus": 2.0}
+FOLLOW_UP_SHARE, DELETED_SHARE, DUPLICATE_SHARE = 0.12, 0.005, 0.03
+_COPY = 10**9
 
-N_INGREDIENTS, N_CLUSTERS, N_REACTIONS, INDICATIONS_PER_CLUSTER = 4000, 200, 10_000, 10
-FOLLOW_UP_SHARE, DELETED_SHARE = 0.12, 0.005
-
-_REAL_CLUSTERS = {
-    "Hypertension": ["amlodipine", "lisinopril", "losartan", "hydrochlorothiazide"],
-    "Pain": ["acetaminophen", "ibuprofen", "naproxen", "oxycodone"],
-    "Diabetes mellitus": ["metformin", "insulin glargine", "sitagliptin", "empagliflozin"],
-    "Rheumatoid arthritis": ["adalimumab", "methotrexate", "prednisone", "etanercept"],
-    "Cardiac failure": ["furosemide", "carvedilol", "spironolactone", "digoxin"],
-    "Atrial fibrillation": ["apixaban", "warfarin", "rivaroxaban", "amiodarone"],
-    "Depression": ["sertraline", "quetiapine", "fluoxetine", "venlafaxine"],
-    "Gastrooesophageal reflux disease": ["omeprazole", "pantoprazole", "famotidine"],
-    "Sepsis": ["vancomycin", "meropenem", "piperacillin", "norepinephrine"],
-    "Herpes zoster": ["acyclovir", "valacyclovir", "gabapentin"],
-    "HIV infection": ["tenofovir", "emtricitabine", "dolutegravir"],
-}
-_REAL_REACTIONS = ["Drug ineffective", "Nausea", "Fatigue", "Diarrhoea", "Headache", "Rash"]
-_SYLLABLES = [consonant + vowel for consonant in "bdglmnprtv" for vowel in "aiou"]
 _HEADINGS = {
     "DEMO": "primaryid$caseid$caseversion$i_f_code$event_dt$mfr_dt$init_fda_dt$fda_dt$rept_cod"
     "$auth_num$mfr_num$mfr_sndr$lit_ref$age$age_cod$age_grp$sex$e_sub$wt$wt_cod$rept_dt$to_mfr"
@@ -66,28 +49,19 @@ Columns = dict[str, pa.Array | np.ndarray | str]
 
 
 def write_quarter(folder: Path | str, year: int, quarter: int, n_reports: int, seed: int) -> Path:
-    """Write one quarter's zip. Some of its reports follow up or delete the last quarter's cases."""
+    """Write one quarter's zip. Quarters of the same size and seed refer to each other."""
     rng = np.random.default_rng([seed, year, quarter])
-    period = 4 * (year - 2000) + quarter
-    ids, deleted = _cases(rng, period, n_reports)
-    age = rng.normal(56, 19, n_reports).clip(1, 99).astype(int)
-    days = pd.date_range(end=pd.Period(f"{year}Q{quarter}").end_time, periods=1500)
-    dates = [*days.strftime("%Y%m%d")]
-
-    report, ingredient, indication = _prescriptions(rng, n_reports)
-    log_odds = -4.8 + 0.02 * (age - 56)
-    for names, column, risks in (
-        (_INGREDIENTS, ingredient, RISK_BY_DRUG),
-        (_INDICATIONS, indication, RISK_BY_INDICATION),
-    ):
-        for name, odds_ratio in risks.items():
-            log_odds[np.unique(report[column == names.index(name)])] += np.log(odds_ratio)
-    cases = np.flatnonzero(rng.random(n_reports) < expit(log_odds))
-
+    patients, deleted = quarter_reports(rng, pd.Period(f"{year}Q{quarter}"), n_reports, seed)
+    people, reactions = patients.people, patients.reactions
+    case, version = people["case"].to_numpy(), people["version"].to_numpy()
+    ids = {"primaryid": case * 10 + version, "caseid": case, "caseversion": version}
+    serious = np.flatnonzero(rng.random(n_reports) < 0.7)
+    outcomes = _pick(rng, len(serious), {"OT": 55, "HO": 28, "DE": 11, "LT": 4, "DS": 2})
     tables = {
-        "DEMO": (np.arange(n_reports), _demographics(rng, age, dates)),
-        **_drug_tables(rng, report, ingredient, indication, dates),
-        **_event_tables(rng, n_reports, cases),
+        "DEMO": (np.arange(n_reports), _demographics(rng, people)),
+        **_drug_tables(rng, patients.drugs),
+        "REAC": (reactions["report"], {"pt": _named(invented.REACTIONS, reactions["term"])}),
+        "OUTC": (serious, {"outc_cod": outcomes}),
     }
     label = f"{year % 100:02}Q{quarter}"
     path = Path(folder, f"faers_ascii_{year}q{quarter}.zip")
@@ -104,29 +78,30 @@ def write_quarter(folder: Path | str, year: int, quarter: int, n_reports: int, s
     return path
 
 
-def _word(number: int, ending: str) -> str:
-    return "".join(_SYLLABLES[number // 40**place % 40] for place in range(3)) + ending
+def patient_of(case_ids: pd.Series) -> np.ndarray:
+    """The truth: the case number under which each case's patient was first reported."""
+    return case_ids.astype("int64").to_numpy() % _COPY
 
 
-def _vocabulary() -> tuple[list[str], list[str], list[str]]:
-    """Ingredient i and indication i belong to cluster i modulo the number of clusters."""
-    ingredients = [_word(n, ("statin", "pril", "mab")[n % 3]) for n in range(N_INGREDIENTS)]
-    n_indications = N_CLUSTERS * INDICATIONS_PER_CLUSTER
-    indications = [_word(n, " disease").capitalize() for n in range(n_indications)]
-    for cluster, (indication, drugs) in enumerate(_REAL_CLUSTERS.items()):
-        indications[cluster] = indication
-        for rank, drug in enumerate(drugs):
-            ingredients[cluster + rank * N_CLUSTERS] = drug
-    invented = (_word(n, "algia").capitalize() for n in range(N_REACTIONS - 7))
-    return ingredients, indications, [EVENT.capitalize(), *_REAL_REACTIONS, *invented]
-
-
-_INGREDIENTS, _INDICATIONS, _REACTIONS = _vocabulary()
-
-
-def _zipf(rng: np.random.Generator, n: int, size: int, offset: float = 1) -> np.ndarray:
-    weights = 1 / (np.arange(n) + offset)
-    return rng.choice(n, size, p=weights / weights.sum())
+def quarter_reports(
+    rng: np.random.Generator, quarter: pd.Period, n: int, seed: int
+) -> tuple[Patients, np.ndarray]:
+    """A quarter's reports, and the case numbers that it deletes."""
+    n_follow_ups, n_deleted, n_copies = (
+        int(share * n) for share in (FOLLOW_UP_SHARE, DELETED_SHARE, DUPLICATE_SHARE)
+    )
+    n_new = n - n_follow_ups - n_copies
+    last, new = (invented.new_patients(when, n_new, seed) for when in (quarter - 1, quarter))
+    revised = rng.choice(n_new, n_follow_ups + n_deleted, replace=False)
+    parts = [invented.followed_up(rng, last.take(revised[:n_follow_ups]), quarter), new]
+    for lag, (source, size) in enumerate([(new, n_copies - n_copies // 3), (last, n_copies // 3)]):
+        # Drawn from a few, so that some patients are reported three times or more.
+        rows = rng.choice(rng.choice(n_new, 2 * size, replace=False), size)
+        copies = invented.sent_again(rng, source.take(rows), quarter)
+        copy = 1 + lag + 2 * copies.people.groupby("case").cumcount()
+        copies.people["case"] += _COPY * copy
+        parts.append(copies)
+    return Patients.joined(*parts), last.people["case"].to_numpy()[revised[n_follow_ups:]]
 
 
 def _pick(rng: np.random.Generator, size: int, weights: Mapping[str, float]) -> pa.Array:
@@ -138,69 +113,81 @@ def _blank(rng: np.random.Generator, values: pa.Array, share: float) -> pa.Array
     return pc.if_else(rng.random(len(values)) < share, "", values.cast(pa.string()))
 
 
-def _cases(rng: np.random.Generator, period: int, n: int) -> tuple[dict, np.ndarray]:
-    case, version = (period + 10) * 10**6 + np.arange(n), np.ones(n, dtype=int)
-    n_follow_ups, n_deleted = int(FOLLOW_UP_SHARE * n), int(DELETED_SHARE * n)
-    earlier = rng.choice(case[n_follow_ups:] - 10**6, n_follow_ups + n_deleted, replace=False)
-    case[:n_follow_ups], version[:n_follow_ups] = earlier[:n_follow_ups], 2
-    ids = {"primaryid": case * 10 + version, "caseid": case, "caseversion": version}
-    return ids, earlier[n_follow_ups:]
+def _named(names: Sequence[str] | pa.Array, numbers: pd.Series | np.ndarray) -> pa.Array:
+    return pa.array(names).take(pa.array(np.asarray(numbers), mask=np.asarray(numbers < 0)))
 
 
-def _prescriptions(rng: np.random.Generator, n: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    report = np.repeat(np.arange(n), 1 + rng.negative_binomial(0.6, 0.6 / 4.1, n))
-    size = len(report)
-    own_cluster = _zipf(rng, N_CLUSTERS, n, offset=4)[report]
-    cluster = np.where(rng.random(size) < 0.55, own_cluster, _zipf(rng, N_CLUSTERS, size, offset=2))
-    rank = _zipf(rng, N_INGREDIENTS // N_CLUSTERS, size)
-    usual = np.where(rank < 4, 0, rank % INDICATIONS_PER_CLUSTER)
-    reason = np.where(rng.random(size) < 0.6, usual, _zipf(rng, INDICATIONS_PER_CLUSTER, size))
-    return report, cluster + N_CLUSTERS * rank, cluster + N_CLUSTERS * reason
+def _written(numbers: pd.Series) -> pa.Array:
+    return pa.array(numbers.to_numpy(), mask=numbers.to_numpy() < 0).cast(pa.string())
 
 
-def _demographics(rng: np.random.Generator, age: np.ndarray, dates: Sequence[str]) -> Columns:
-    n = len(age)
-    received = pa.array(dates[-90:]).take(rng.integers(90, size=n))
-    ages = _blank(rng, pa.array(age), 0.42)
-    country = _pick(rng, n, {"US": 65, "CA": 10, "GB": 8, "JP": 7, "FR": 10})
+def _joined(*parts: pa.Array | str) -> pa.Array:
+    """Null where any part is."""
+    return pc.binary_join_element_wise(*parts, "")
+
+
+def _dates(days: pd.Series, digits: np.ndarray | int = 8) -> pa.Array:
+    calendar = _calendar()
+    shortened = len(calendar) // 3 * ((8 - digits) // 2)
+    return _named(calendar, np.where(days < 0, -1, days + shortened))
+
+
+@cache
+def _calendar() -> pa.Array:
+    days = pd.date_range("1970-01-01", "2069-12-31").strftime("%Y%m%d").tolist()
+    return pa.array([day[:digits] for digits in (8, 6, 4) for day in days])
+
+
+def _demographics(rng: np.random.Generator, people: pd.DataFrame) -> Columns:
+    n = len(people)
+    country = _named([*invented.COUNTRIES], people["country"])
+    makers = [invented.word(number, " pharma").upper() for number in range(invented.N_MAKERS)]
+    maker = _named(makers, people["maker"])
+    number = _joined(country, "-", maker, "-", _written(people["maker_number"]))
+    # A few senders write a placeholder, or count their reports from 1.
+    careless = pc.if_else(rng.random(n) < 0.5, "UNK", _written(pd.Series(rng.integers(1, 500, n))))
+    title = _pick(rng, n, {"Invented case series. ": 3, "INVENTED CASE SERIES.. ": 1})
     return {
-        **dict.fromkeys(["mfr_dt", "init_fda_dt", "fda_dt", "rept_dt"], received),
+        **dict.fromkeys(["mfr_dt", "fda_dt", "rept_dt"], _dates(people["received"])),
         **dict.fromkeys(["reporter_country", "occr_country"], country),
-        "event_dt": _blank(rng, pa.array(dates[-400:-90]).take(rng.integers(310, size=n)), 0.5),
+        "i_f_code": _named(["I", "F"], people["version"] - 1),
+        "init_fda_dt": _dates(people["first_received"]),
+        "event_dt": _dates(people["onset"], people["onset_digits"].to_numpy()),
         "rept_cod": _pick(rng, n, {"EXP": 55, "PER": 40, "DIR": 5}),
-        "mfr_num": rng.integers(10**17, 10**18, n),
-        "mfr_sndr": "SIMULATED PHARMACEUTICALS",
-        "age": ages,
-        "age_cod": pc.if_else(pc.equal(ages, ""), "", "YR"),
-        "sex": _pick(rng, n, {"F": 50, "M": 35, "": 15}),
+        "auth_num": _joined(country, "-AGENCY-", _written(people["authority_number"])),
+        "mfr_num": pc.if_else(rng.random(n) < 0.005, careless, number),
+        "mfr_sndr": maker,
+        "lit_ref": _joined(title, "Simulated Reports of Reactions; ", _written(people["paper"])),
+        "age": _written(people["age"]),
+        "age_cod": pc.if_else(people["age"].to_numpy() < 0, "", "YR"),
+        "sex": _named(["M", "F"], people["sex"]),
+        "wt": _written(people["weight"]),
+        "wt_cod": pc.if_else(people["weight"].to_numpy() < 0, "", "KG"),
         "occp_cod": _pick(rng, n, {"CN": 45, "MD": 25, "HP": 22, "PH": 8}),
     }
 
 
 def _drug_tables(
-    rng: np.random.Generator,
-    report: np.ndarray,
-    ingredient: np.ndarray,
-    indication: np.ndarray,
-    dates: Sequence[str],
+    rng: np.random.Generator, drugs: pd.DataFrame
 ) -> dict[str, tuple[np.ndarray, Columns]]:
-    size = len(report)
-    seq = 1 + np.arange(size) - np.searchsorted(report, report)
+    report, ingredient = drugs["report"].to_numpy(), drugs["ingredient"].to_numpy()
+    size, seq, names = len(report), 1 + invented.places(report), invented.INGREDIENTS
     substances = [
         f"{name}{('', '', ' hydrochloride')[n % 3]}".upper()
-        + (f"\\{_INGREDIENTS[n - N_CLUSTERS].upper()}" if n > 1000 and n % 7 == 0 else "")
-        for n, name in enumerate(_INGREDIENTS)
+        + (f"\\{names[n - invented.N_CLUSTERS].upper()}" if n > 1000 and n % 7 == 0 else "")
+        for n, name in enumerate(names)
     ]
     spellings = ("{generic}", "{brand}", "{brand} 20 MG TABLETS", "{brand} ({generic})")
     products = [
-        spelling.format(generic=name, brand=_word(n, "x")).upper()
+        spelling.format(generic=name, brand=invented.word(n, "x")).upper()
         for spelling in spellings
-        for n, name in enumerate(_INGREDIENTS)
+        for n, name in enumerate(names)
     ]
+    spelt = invented.draw(rng, invented.zipf(len(spellings)), size)
     drug = {
         "drug_seq": seq,
         "role_cod": pc.if_else(seq == 1, "PS", _pick(rng, size, {"SS": 45, "C": 54, "I": 1})),
-        "drugname": pa.array(products).take(ingredient + N_INGREDIENTS * _zipf(rng, 4, size)),
+        "drugname": pa.array(products).take(ingredient + len(names) * spelt),
         "prod_ai": _blank(rng, pa.array(substances).take(ingredient), 0.02),
         "route": _pick(rng, size, {"Oral": 3, "Unknown": 3, "Subcutaneous": 1, "": 3}),
         "dose_vbm": _pick(rng, size, {"UNK": 2, "20 MILLIGRAM, QD (ONCE A DAY)": 4, "": 4}),
@@ -209,17 +196,19 @@ def _drug_tables(
         "lot_num": _blank(rng, pa.array(rng.integers(10**6, size=size)), 0.8),
         "dose_form": _pick(rng, size, {"Tablet": 2, "Solution for injection": 1, "": 5}),
     }
-    reasons = pa.array([*_INDICATIONS, "Product used for unknown indication"])
-    indicated, dated = (np.flatnonzero(rng.random(size) < share) for share in (0.66, 0.35))
-    recorded = np.where(rng.random(size) < 0.33, len(_INDICATIONS), indication)[indicated]
-    written = pa.array([date[: (8, 8, 8, 6, 4)[n % 5]] for n, date in enumerate(dates)])
-    start = rng.integers(len(dates) - 300, size=len(dated))
+    indicated = np.flatnonzero((drugs["indication"] >= 0) | (rng.random(size) < 0.35))
+    reasons = _named(invented.INDICATIONS, drugs["indication"].iloc[indicated])
+    indi = {
+        "indi_drug_seq": seq[indicated],
+        "indi_pt": reasons.fill_null("Product used for unknown indication"),
+    }
+    dated = np.flatnonzero(drugs["start"] >= 0)
+    digits = rng.choice([8, 8, 8, 6, 4], len(dated))
     therapy = {
         "dsg_drug_seq": seq[dated],
-        "start_dt": written.take(start),
-        "end_dt": _blank(rng, written.take(start + rng.integers(200, size=len(dated))), 0.55),
+        "start_dt": _dates(drugs["start"].iloc[dated], digits),
+        "end_dt": _dates(drugs["end"].iloc[dated], digits),
     }
-    indi = {"indi_drug_seq": seq[indicated], "indi_pt": reasons.take(recorded)}
     return {
         "DRUG": (report, drug),
         "INDI": (report[indicated], indi),
@@ -227,25 +216,10 @@ def _drug_tables(
     }
 
 
-def _event_tables(
-    rng: np.random.Generator, n: int, cases: np.ndarray
-) -> dict[str, tuple[np.ndarray, Columns]]:
-    others = np.repeat(np.arange(n), rng.geometric(1 / 3, n))
-    report = np.concatenate([others, cases])
-    term = np.concatenate([1 + _zipf(rng, N_REACTIONS - 1, len(others), offset=6), 0 * cases])
-    order = np.argsort(report, kind="stable")
-    serious = np.flatnonzero(rng.random(n) < 0.7)
-    outcomes = _pick(rng, len(serious), {"OT": 55, "HO": 28, "DE": 11, "LT": 4, "DS": 2})
-    return {
-        "REAC": (report[order], {"pt": pa.array(_REACTIONS).take(term[order])}),
-        "OUTC": (serious, {"outc_cod": outcomes}),
-    }
-
-
 def _text(kind: str, columns: Columns) -> bytes:
     cells = (columns.get(name, "") for name in _HEADINGS[kind].split("$"))
     texts = (cell if isinstance(cell, str) else pc.cast(cell, pa.string()) for cell in cells)
-    lines = pc.binary_join_element_wise(*texts, "$")
+    lines = pc.binary_join_element_wise(*texts, "$", null_handling="replace")
     body = pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "\r\n")[0]
     return f"{_HEADINGS[kind]}\r\n".encode() + body.as_buffer().to_pybytes() + b"\r\n"
 
@@ -276,7 +250,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description="Time and memory of reading FAERS quarters.")
     parser.add_argument("--reports", type=int, default=400_000)
     parser.add_argument("--quarters", type=int, default=10)
+    parser.add_argument("--write", type=Path, help="only write the quarters, the last 2026 Q2")
     options = parser.parse_args()
+    if options.write:
+        for when in pd.period_range(end="2026Q2", periods=options.quarters, freq="Q"):
+            write_quarter(options.write, when.year, when.quarter, options.reports, 0)
+        return
     fresh_processes = ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1)
     with tempfile.TemporaryDirectory() as folder, fresh_processes as pool:
         paths = [
