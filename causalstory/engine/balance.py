@@ -3,6 +3,7 @@
 Austin and Stuart (2015), Statistics in Medicine 34:3661-3679, describe these diagnostics.
 """
 
+import itertools
 from typing import NamedTuple
 
 import numpy as np
@@ -12,18 +13,33 @@ from causalstory.engine.logistic import fit_logistic
 
 __all__ = [
     "LARGEST_DIFFERENCE",
+    "MOST_WITHOUT_PEERS",
     "Differences",
+    "Overlap",
+    "overlap",
     "propensity_log_odds",
     "standardised_differences",
     "weights_to_exposed",
     "weights_to_overlap",
-    "without_peers",
 ]
 
 LARGEST_DIFFERENCE = 0.1
-_FEWEST_PEERS = 5
+MOST_WITHOUT_PEERS = 0.1
+# A few stray rows must not hide a gap in a large study; in a small one each row is a real peer.
+_MOST_PEERS, _ROWS_FOR_A_PEER = 5, 250
 # In log odds: a peer is at least four fifths as likely to be exposed.
 _CALIPER = 0.22
+# In the units of a column: standard deviations for a measurement.
+_MARGIN = 0.1
+# A fitted score parts the groups further than the true one does, so it needs more evidence.
+_LEVEL_OF_SCORE, _LEVEL_OF_COLUMN = 0.001, 0.02
+
+
+class Overlap(NamedTuple):
+    """How many of the exposed lie beyond the unexposed, and whether that is few enough."""
+
+    without_peers: int
+    passed: bool
 
 
 class Differences(NamedTuple):
@@ -56,10 +72,31 @@ def weights_to_overlap(log_odds: np.ndarray, exposed: np.ndarray) -> np.ndarray:
     return np.asarray(special.expit(np.where(exposed, -log_odds, log_odds)))
 
 
-def without_peers(log_odds: np.ndarray, exposed: np.ndarray) -> np.ndarray:
-    """The exposed rows for which hardly any unexposed row was about as likely to be exposed."""
-    highest = np.sort(log_odds[~exposed])[-_FEWEST_PEERS:][0]
-    return np.asarray(exposed & (log_odds > highest + _CALIPER))
+def overlap(log_odds: np.ndarray, columns: sparse.csc_array, exposed: np.ndarray) -> Overlap:
+    """Count the exposed beyond the unexposed, in propensity or in the range of any one column.
+
+    In a small study some always are, so it fails only above the limit by more than chance.
+    """
+    others = np.sort(log_odds[~exposed])
+    n_peers = np.clip(len(others) // _ROWS_FOR_A_PEER, 1, _MOST_PEERS)
+    by_score = np.count_nonzero(log_odds[exposed] > others[-n_peers] + _CALIPER)
+    counts = np.array([by_score, _most_out_of_range(columns, exposed)])
+    chances = special.bdtrc(counts - 1, int(exposed.sum()), MOST_WITHOUT_PEERS)
+    return Overlap(int(counts.max()), bool(all(chances > [_LEVEL_OF_SCORE, _LEVEL_OF_COLUMN])))
+
+
+def _most_out_of_range(columns: sparse.csc_array, exposed: np.ndarray) -> int:
+    """A propensity model is smooth, and so blurs a rule such as "everyone over 70 is treated"."""
+    most, (n_others, n_exposed) = 0, np.bincount(exposed).tolist()
+    for start, end in itertools.pairwise(columns.indptr):
+        values, is_ours = columns.data[start:end], exposed[columns.indices[start:end]]
+        ours, theirs = values[is_ours], values[~is_ours]
+        theirs = np.append(theirs, 0) if len(theirs) < n_others else theirs
+        for side in (1, -1):
+            edge = (side * theirs).max() + _MARGIN
+            zeros = n_exposed - len(ours) if edge < 0 else 0
+            most = max(most, int(np.count_nonzero(side * ours > edge)) + zeros)
+    return most
 
 
 def standardised_differences(

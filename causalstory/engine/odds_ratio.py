@@ -123,11 +123,12 @@ class _Profile:
     def bound(self, side: int) -> float:
         """Newton's method on the root of the deviance, which is nearly a straight line."""
         point = self.best + side * Z95 * self.standard_error * self._path
-        for _ in range(_MOST_BOUND_STEPS):
+        for step in range(_MOST_BOUND_STEPS):
             point, here = self._maximise(point, n_free=len(point) - 1)
             root = math.sqrt(max(2 * (self._peak.value - here.value), 1e-12))
             move = (root - Z95) * root / here.gradient[-1]
-            if abs(root - Z95) < _BOUND_TOLERANCE:
+            # A bound may lie in the small gap between the expansion and the exact likelihood.
+            if abs(root - Z95) < _BOUND_TOLERANCE + _EXPANSION_TOLERANCE * (step >= 10):
                 return float(point[-1] + move)
             halfway_back = -abs(point[-1] - self.best[-1]) / 2
             point = point + side * max(side * move, halfway_back) * self._direction(here)

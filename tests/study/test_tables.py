@@ -6,6 +6,7 @@ import pytest
 from scipy import sparse, special, stats
 
 import causalstory as cs
+from benchmarks import wide_tables
 from causalstory.engine.doubly_robust import DoublyRobust, mean_difference
 from causalstory.errors import InputError
 from causalstory.grounding.columns import refuse_columns_that_determine
@@ -25,6 +26,27 @@ def test_intervals_cover_the_truth_when_either_model_is_wrong(wrong_model):
         found = model.effect(np.flatnonzero(exposed), [0]).estimate
         covered.append(found.lower < 2 < found.upper)
     assert np.mean(covered) > 0.9
+
+
+def test_small_clean_tables_pass_the_checks_and_their_intervals_cover():
+    rng = np.random.default_rng(0)
+    covers, fails = wide_tables.shares(rng, 150, wide_tables.by_engine, 200, 1.25, "measured")
+    assert 0.92 < covers < 0.99 and fails < 0.1
+
+
+@pytest.mark.parametrize("gap", wide_tables.GAPS)
+def test_a_real_lack_of_overlap_is_caught_in_a_small_table(gap):
+    rng = np.random.default_rng(0)
+    tables = (wide_tables.Shape.drawn(rng, 1, "binary").table(rng, 200, gap) for _ in range(10))
+    assert {wide_tables.by_engine(table)[1] for table in tables} == {"no_overlap"}
+
+
+def test_with_no_covariate_the_interval_of_a_mean_difference_is_welchs():
+    exposed = np.arange(40) < 12
+    outcome = np.random.default_rng(0).normal(size=40) * (1 + 3 * exposed)
+    found = DoublyRobust(sparse.csc_array((40, 0)), outcome).effect(np.arange(12), []).estimate
+    welch = stats.ttest_ind(outcome[exposed], outcome[~exposed], equal_var=False)
+    assert (found.lower, found.upper) == pytest.approx(tuple(welch.confidence_interval()))
 
 
 def test_with_one_binary_covariate_the_estimate_is_direct_standardisation():

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy.special import expit, ndtr
 
-from causalstory.engine.balance import standardised_differences, without_peers
+from causalstory.engine.balance import MOST_WITHOUT_PEERS, overlap, standardised_differences
 from causalstory.engine.survival import trend_in_hazard_ratio
 from causalstory.grounding.population import SMALLEST_SHARED, can_share
 from causalstory.grounding.variables import Design, Variable
@@ -27,7 +27,6 @@ __all__ = [
     "proportionality",
 ]
 
-MOST_WITHOUT_PEERS = 0.1
 _BINS = 30
 _TREND_LEVEL = 0.05
 
@@ -96,7 +95,7 @@ def diagnose(
     before = standardised_differences(columns, exposed, np.ones(len(exposed))).sizes
     after = standardised_differences(columns, exposed, weights)
 
-    alone, size = int(without_peers(log_odds, exposed).sum()), int(exposed.sum())
+    (alone, overlap_passed), size = overlap(log_odds, columns, exposed), int(exposed.sum())
 
     def is_shown(variable: Variable) -> bool:
         present = (group[c.rows].sum() for c in variable.columns for group in groups)
@@ -110,7 +109,7 @@ def diagnose(
             worst = (round(float(max(each[own], key=abs)), 3) for each in (before, after.sizes))
             balance.append(Balance(variable.name, *worst))
     return Diagnostics(
-        overlap_passed=alone <= MOST_WITHOUT_PEERS * size,
+        overlap_passed=overlap_passed,
         without_peers=alone / size
         if not is_confidential or can_share(alone, size - alone)
         else None,
