@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from causalstory.concepts.names import name_key
 from causalstory.errors import UnknownNameError
-from causalstory.grounding.population import Outcome
+from causalstory.grounding.population import Exposure, Outcome
 from causalstory.grounding.unmatched import none_of
 from causalstory.kg.graph import KnowledgeGraph
 from causalstory.records.reports import Reports
@@ -28,6 +28,8 @@ def resolve_event(
     return keys
 
 
-def event_remarks(outcome: Outcome, reports: Reports, knowledge: KnowledgeGraph) -> tuple[str, ...]:
+def event_remarks(
+    outcome: Outcome, exposure: Exposure, reports: Reports, knowledge: KnowledgeGraph
+) -> tuple[str, ...]:
     """What was counted as the event, and which recorded terms were not."""
     return ()

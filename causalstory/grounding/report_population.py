@@ -113,7 +113,8 @@ class ReportPopulation(Population):
     def remarks(self, exposure: Exposure, outcome: Outcome) -> tuple[str, ...]:
         drugs = filter(None, (exposure.name, self.comparator))
         said = [text for drug in drugs for text in drug_remarks(drug, self.reports, self.knowledge)]
-        return tuple(dict.fromkeys([*said, *event_remarks(outcome, self.reports, self.knowledge)]))
+        said += event_remarks(outcome, exposure, self.reports, self.knowledge)
+        return tuple(dict.fromkeys(said))
 
     def drug_rows(self) -> dict[str, np.ndarray]:
         """The exposed reports of every named drug, its synonyms taken together."""

@@ -107,7 +107,7 @@ class CovariateRules:
             tuple(role.value for role in told.roles),
             Decision.EXCLUDED,
             reason="",
-            origins=tuple(sorted({claim.origin for claim in claims if claim.predicate != "ISA"})),
+            origins=tuple(sorted({claim.origin for claim in claims if not claim.is_link})),
             variables=tuple(variable.name for variable in earlier or later),
             findings=told.findings,
         )
@@ -158,9 +158,7 @@ class _Weighing:
     def strongest(self, *roles: Role, link: int) -> Claim | None:
         """The best claim at one end of these roles' findings: 0 the drug's, -1 the event's."""
         chains = (finding.claims for finding in self.told.findings if finding.role in roles)
-        links = (
-            [claim for claim in chain if claim.predicate != "ISA"] or chain for chain in chains
-        )
+        links = ([claim for claim in chain if not claim.is_link] or chain for chain in chains)
         ends = (chain[link] for chain in links if chain)
         return max(ends, key=lambda claim: claim.weight, default=None)
 

@@ -85,7 +85,7 @@ def event_priors(decisions: Iterable[CovariateDecision], event: str) -> dict[Pai
 
 
 def _links(finding: Finding, name: str, drug: str, event: str) -> Iterator[Link]:
-    claims = [claim for claim in finding.claims if claim.predicate != "ISA"]
+    claims = [claim for claim in finding.claims if not claim.is_link]
     if not claims:
         return
     if finding.role == Role.CONFOUNDER:

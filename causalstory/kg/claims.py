@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import pairwise, starmap
 from typing import Literal
 
-from causalstory.kg.predicates import PREDICATES
+from causalstory.kg.predicates import LINKS, PREDICATES
 
 __all__ = [
     "ORIGINS",
@@ -60,6 +60,11 @@ class Claim:
     def stands(self) -> bool:
         """Whether it has support, and no more against it than for it."""
         return self.support >= max(self.against, 1)
+
+    @property
+    def is_link(self) -> bool:
+        """Whether it is a step up the hierarchy, and so asserts no effect."""
+        return self.predicate in LINKS
 
     @property
     def verb(self) -> str:

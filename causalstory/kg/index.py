@@ -19,6 +19,7 @@ from causalstory.concepts.hierarchy import Hierarchy
 from causalstory.concepts.lexicon import Lexicon
 from causalstory.kg.claims import ORIGINS, STARTER, Claim, Evidence
 from causalstory.kg.evidence import SIDES, Side
+from causalstory.kg.predicates import LINKS
 from causalstory.kg.source import Source
 
 __all__ = ["STOP_LIST", "Edge", "Index", "Scope"]
@@ -131,7 +132,7 @@ class Index:
                 conditions = [each for each in known if self.lexicon.kind(each) == "condition"]
                 doubted = np.isin(links[:, :2], conditions).all(axis=1) & (links[:, 2] != number)
                 children, parents = links[doubted, :2].T.tolist()
-                stated = self.edges(children, ["ISA"], parents) if children else []
+                stated = self.edges(children, LINKS, parents) if children else []
                 upheld = {edge[:2] for edge in stated if edge.claim.origin in ("user", "starter")}
                 doubted[doubted] = [
                     link not in upheld for link in zip(children, parents, strict=True)

@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 from causalstory.kg.event import Event
 from causalstory.kg.index import Edge, Index, Scope
 from causalstory.kg.patterns import Pattern
+from causalstory.kg.predicates import LINKS
 from causalstory.kg.story import Candidate, Finding, Role, Story
 from causalstory.kg.view import Match, View
 
@@ -43,7 +44,7 @@ class _Teller:
             if match.candidate not in never and self._is_sound(match)
         ]
         children = {step[0] for _, route in routes for step in route if not isinstance(step, Edge)}
-        self._is_a = {(e.subject, e.object): e.claim for e in index.edges(children, ["ISA"])}
+        self._is_a = {(e.subject, e.object): e.claim for e in index.edges(children, LINKS)}
         self._findings: dict[int | None, dict[int | None, set[Finding]]]
         self._findings = defaultdict(lambda: defaultdict(set))
         for match, route in routes:
@@ -99,7 +100,7 @@ class _Teller:
 
     def _finding(self, pattern: Pattern, route: list[_Step]) -> Finding:
         claims = [step.claim if isinstance(step, Edge) else self._is_a[step] for step in route]
-        weighed = [claim for claim in claims if claim.predicate != "ISA"] or claims
+        weighed = [claim for claim in claims if not claim.is_link] or claims
         return Finding(
             role=pattern.role,
             pattern=pattern.name,

@@ -9,11 +9,13 @@ from typing import NamedTuple
 
 from causalstory.concepts.identifiers import curie
 
-__all__ = ["PREDICATES", "Reading", "read_predicate"]
+__all__ = ["LINKS", "PREDICATES", "Reading", "read_predicate"]
 
 PREDICATES: dict[str, dict] = tomllib.loads(
     files("causalstory.ontologies").joinpath("predicates.toml").read_text("utf-8")
 )
+# The predicates that form the hierarchy.
+LINKS = tuple(name for name, entry in PREDICATES.items() if entry.get("link"))
 
 
 class Reading(NamedTuple):

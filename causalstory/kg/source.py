@@ -11,7 +11,7 @@ import pyarrow as pa
 from causalstory.concepts.entries import Entries
 from causalstory.kg.claims import Origin
 from causalstory.kg.evidence import SCHEMA, EvidenceTable
-from causalstory.kg.predicates import PREDICATES, Reading
+from causalstory.kg.predicates import LINKS, PREDICATES, Reading
 
 __all__ = [
     "PAPERS_FOR_A_MINED_LINK",
@@ -50,7 +50,7 @@ class Source:
     info: SourceInfo
     entries: pa.Table
     evidence: EvidenceTable
-    links: pa.Table  # the ISA claims that are trusted to form the hierarchy
+    links: pa.Table  # the claims that are trusted to form the hierarchy
     triples: bytes = b""  # RDF other than claims, as N-Triples
     pattern: str = ""
     cache: Path | None = None  # where its store keeps rebuildable files
@@ -146,7 +146,7 @@ class SourceBuilder:
         """A stated ISA claim is trusted, and one mined from papers needs several of them."""
         rows = defaultdict(list)
         for row in self._rows:
-            if row.predicate == "ISA":
+            if row.predicate in LINKS:
                 rows[row.subject, row.object].append(row)
         return [
             link

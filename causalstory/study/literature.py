@@ -55,7 +55,7 @@ def use_of(candidate: Candidate) -> Use:
 def _strongest(candidate: Candidate, *roles: Role) -> Claim | None:
     """The weakest claim of the best finding in these roles."""
     weakest = (
-        min(each.claims, key=lambda claim: (claim.predicate == "ISA", claim.weight))
+        min(each.claims, key=lambda claim: (claim.is_link, claim.weight))
         for each in candidate.findings
         if each.role in roles
     )

@@ -206,6 +206,7 @@ def test_every_name_that_the_starter_defines_finds_its_own_concept():
     knowledge = KnowledgeGraph.starter()
     for path in files("causalstory.ontologies").joinpath("starter").iterdir():
         for name, facts in tomllib.loads(path.read_text("utf-8")).items():
-            for spelling in (name, *facts.get("synonyms", ())):
+            synonyms = facts if path.name == "brands.toml" else facts.get("synonyms", ())
+            for spelling in (name, *synonyms):
                 assert knowledge.resolve(spelling).name == name
     assert {claim.support for claim in knowledge.claims()} == {1}

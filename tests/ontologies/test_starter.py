@@ -13,6 +13,7 @@ FILES = {
     path.stem: tomllib.loads(path.read_text(encoding="utf-8"))
     for path in sorted(STARTER.glob("*.toml"))
 }
+BRANDS = FILES.pop("brands")
 ENTRIES = {name: entry for entries in FILES.values() for name, entry in entries.items()}
 RELATIONS = {
     "is_a",
@@ -24,7 +25,6 @@ RELATIONS = {
     "prevents",
     "coexists_with",
 }
-MEDICINES = FILES["drugs"].keys() | FILES["classes"].keys()
 
 
 def pairs(key: str) -> set[tuple[str, str]]:
@@ -36,8 +36,11 @@ def flipped(key: str) -> set[tuple[str, str]]:
     return {(other, name) for name, other in pairs(key)}
 
 
-CONCEPTS = ENTRIES.keys() | {term for _, term in pairs("includes")}
-ISA = pairs("is_a") | flipped("includes")
+DRUGS = FILES["drugs"].keys() | {drug for _, drug in pairs("members")}
+MEDICINES = DRUGS | FILES["classes"].keys()
+CONCEPTS = ENTRIES.keys() | DRUGS | {term for _, term in pairs("includes") | pairs("counts")}
+KINDS_OF = pairs("is_a") | flipped("includes") | flipped("members")
+ISA = KINDS_OF | flipped("counts")
 LEADS_TO = pairs("causes") | flipped("caused_by") | flipped("risk_factors")
 TREATS = pairs("treats") | flipped("treated_by")
 
@@ -55,9 +58,9 @@ def spelling_key(name: str) -> str:
     return re.sub(r"[^a-z0-9]", "", name)
 
 
-def test_the_four_files_say_that_they_are_unreviewed():
+def test_the_files_say_that_they_are_unreviewed():
     assert FILES.keys() == {"classes", "conditions", "drugs", "events"}
-    for stem in FILES:
+    for stem in (*FILES, "brands"):
         header = (STARTER / f"{stem}.toml").read_text(encoding="utf-8").split("\n\n")[0]
         assert "Model-labelled" in header
         assert "not clinically reviewed" in header
@@ -69,7 +72,7 @@ def test_an_entry_is_in_one_file():
 
 def test_entries_hold_lists_of_lower_case_names_under_known_keys():
     for name, entry in ENTRIES.items():
-        assert entry.keys() <= RELATIONS | {"synonyms", "includes"}, name
+        assert entry.keys() <= RELATIONS | {"synonyms", "includes", "counts", "members"}, name
         for key, values in entry.items():
             assert isinstance(values, list), (name, key)
             names = [name, *values]
@@ -84,7 +87,8 @@ def test_references_resolve(key):
 
 def test_no_name_belongs_to_two_concepts():
     owners = defaultdict(set)
-    for concept, name in {(concept, concept) for concept in CONCEPTS} | pairs("synonyms"):
+    brands = {(drug, brand) for drug, names in BRANDS.items() for brand in names}
+    for concept, name in {(each, each) for each in CONCEPTS} | pairs("synonyms") | brands:
         owners[spelling_key(name)].add(concept)
     assert {key: found for key, found in owners.items() if len(found) > 1} == {}
 
@@ -98,15 +102,28 @@ def test_the_hierarchy_has_no_cycle():
 
 def test_medicines_and_conditions_keep_their_places():
     assert {pair for pair in ISA if (pair[0] in MEDICINES) != (pair[1] in MEDICINES)} == set()
-    assert {parent for _, parent in ISA} & FILES["drugs"].keys() == set()
+    assert {parent for _, parent in ISA} & DRUGS == set()
     uses = TREATS | pairs("prevents")
     assert {subject for subject, _ in uses} - MEDICINES == set()
     assert {target for _, target in uses | LEADS_TO} & MEDICINES == set()
 
 
 def test_every_class_has_a_drug():
-    drugs = FILES["drugs"].keys()
-    assert [name for name in FILES["classes"] if not with_narrower(name) & drugs] == []
+    assert [name for name in FILES["classes"] if not with_narrower(name) & DRUGS] == []
+
+
+def test_a_brand_belongs_to_a_known_drug():
+    parts = {part for name in BRANDS for part in name.split("/")}
+    assert parts - DRUGS == {"butalbital", "caffeine", "cilastatin"}
+
+
+def test_a_finding_or_a_procedure_is_never_a_kind_of_disease():
+    finding = re.compile(r"(increased|decreased|prolonged|dialysis|therapy|bypass)$|prophylaxis")
+    assert {p for p in KINDS_OF if p[0] not in MEDICINES and finding.search(p[0])} == {
+        p for p in KINDS_OF if p[1].endswith("increased")
+    }
+    assert KINDS_OF.isdisjoint(flipped("counts"))
+    assert ("neutropenia", "agranulocytosis") in flipped("counts")
 
 
 @pytest.mark.parametrize("event", FILES["events"])

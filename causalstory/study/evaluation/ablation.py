@@ -39,7 +39,7 @@ class AblatedModel(EventModel):
         return {drug: only(story, self._keeps) for drug, story in super().stories(drugs).items()}
 
     def _keeps(self, finding: Finding) -> bool:
-        claims = (claim for claim in finding.claims if claim.predicate != "ISA")
+        claims = (claim for claim in finding.claims if not claim.is_link)
         return self._wanted(finding) or all(claim.origin == "data" for claim in claims)
 
 
