@@ -6,16 +6,16 @@ name. Failing that, the name itself is kept, less its dose and form.
 """
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 
 import numpy as np
 import pandas as pd
 
-from causalstory.concepts.names import ingredients, name_key
+from causalstory.concepts.names import ingredients, name_key, sounds_generic
 
-__all__ = ["CLEANED", "UNSPECIFIED", "IngredientMap"]
+__all__ = ["CLEANED", "UNSPECIFIED", "IngredientMap", "bare_name"]
 
 _REPORTED = "reported"
 _LOOKED_UP = "from other reports"
@@ -27,16 +27,18 @@ _Names = tuple[str, str]
 
 _NO_NAME = re.compile(r"(?:unk(?:nown)?|unspecified)(?: (?:drug|ingredient|medication)s?)?|\W*")
 _BRACKETED = re.compile(r"[(\[]([^()\[\]]*)[)\]]?")
+# A brand's device or strength. "PM", "D" and "HCT" add an ingredient, and so stay in the name.
+_PRESENTATION = (
+    r"diskus|disc|hfa|ellipta|respimat|handihaler|turbuhaler|evohaler|(?:flex|kwik)?pen|solostar"
+    r"|flextouch|sureclick|odt|ds|forte|consta|sustenna|depot|(?:extra|regular|maximum) strength"
+)
+_ENDS_IN_PRESENTATION = re.compile(rf" (?:{_PRESENTATION})$|/\d{{6,}}$")
 _DOSE_OR_FORM = re.compile(
     r" (?:\d[\d.,/-]* ?(?:mg|mcg|ug|g|gm|ml|iu|meq|units?)\b|\d[\d.,]* ?%|(?<!\b\w )\d\d+\b|/\d"
     r"|(?:tab(?:let)?s?|cap(?:sule|let)?s?|inj(?:ection|ectable)?|infusion|solution|suspension"
     r"|syrup|elixir|cream|ointment|gel|patch|spray|drops|powder|inhaler|inhalation|oral|nasal"
     r"|topical|ophthalmic|transdermal|intravenous|film|(?:extended|delayed|sustained)[ -]release"
-    r"|er|xr|xl|sr|cr|ec|usp|bp|nos)\b).*"
-)
-_GENERIC_STEM = re.compile(
-    r"[a-z]{3}(?:ine|ide|ate|one|ole|ol|in|pril|sartan|triptan|mab|cept|nib|vir|pam|lam|fen|fenac"
-    r"|coxib|icam|grel|ium|ase|phen|penem|actam|prim)\b(?<!migraine)| acid\b"
+    rf"|er|xr|xl|sr|cr|ec|usp|bp|nos|{_PRESENTATION})\b).*"
 )
 
 
@@ -45,15 +47,16 @@ class IngredientMap:
 
     def __init__(self, drug_tables: Iterable[pd.DataFrame]) -> None:
         rows: Counter[_Names] = Counter()
+        self._made_of: Counter[tuple[str, tuple[str, ...]]] = Counter()
         for drugs in drug_tables:
             codes, names = _distinct_names(drugs)
             for pair, count in zip(names, np.bincount(codes).tolist(), strict=True):
                 rows[pair] += count
-        reported = {pair: rows[pair] for pair in sorted(rows) if _named(pair[1])}
-        self._found = {pair: (_named(pair[1]), _REPORTED) for pair in reported}
-        self._reported = sorted((pair for pair in reported if pair[0]), key=reported.__getitem__)
-        if unreported := rows.keys() - reported.keys():
-            lookup = _ProductLookup(reported)
+            self._made_of.update(_compositions(drugs, codes, names))
+        self._found = {pair: (found, _REPORTED) for pair in rows if (found := _reported(*pair))}
+        if unreported := rows.keys() - self._found.keys():
+            known = {part for found, _ in self._found.values() for part in found}
+            lookup = _ProductLookup(self.products(), known)
             for product, substance in unreported:
                 found, how = lookup.find(product)
                 # A drug that nobody could name was still taken, so its report stays in.
@@ -62,10 +65,12 @@ class IngredientMap:
         self._spelling = _commonest_spellings((self._found[pair][0], rows[pair]) for pair in rows)
 
     def products(self) -> dict[str, tuple[str, ...]]:
-        """The ingredients most often reported for each product name."""
-        return {
-            product: self._found[product, substance][0] for product, substance in self._reported
-        }
+        """The ingredients most often reported for each product name, the commonest names last."""
+        products: dict[str, tuple[str, ...]] = {}
+        for product, found in sorted(self._made_of, key=lambda each: (self._made_of[each], each)):
+            products.pop(product, None)
+            products[product] = found
+        return products
 
     def expand(self, drugs: pd.DataFrame) -> tuple[pd.DataFrame, int]:
         """A row for each ingredient of each drug row, and the number of rows that name none."""
@@ -89,19 +94,17 @@ class IngredientMap:
 class _ProductLookup:
     """What the rows that name a substance say about the rows that do not."""
 
-    def __init__(self, reported: Mapping[_Names, int]) -> None:
-        by_frequency = sorted(reported, key=reported.__getitem__)  # The commonest is written last.
-        self._exact = {product: _named(substance) for product, substance in by_frequency if product}
-        self._bare = {_bare(product): found for product, found in self._exact.items()}
+    def __init__(self, products: Mapping[str, tuple[str, ...]], known: set[str]) -> None:
+        self._exact, self._known = products, known
+        self._bare = {bare_name(product): found for product, found in products.items()}
         self._bare |= {name: self._exact[name] for name in self._bare.keys() & self._exact.keys()}
-        self._known = {part for _, substance in reported for part in _named(substance)}
 
     def find(self, product: str) -> tuple[tuple[str, ...], str]:
         if product in self._exact and _named(product):
             return self._exact[product], _LOOKED_UP
-        bare = _bare(product)
-        bracketed = [_bare(text) for text in _BRACKETED.findall(product)]
-        for name in (*bracketed, bare):
+        bare = bare_name(product)
+        bracketed = [bare_name(text) for text in _BRACKETED.findall(product)]
+        for name in (*bracketed, bare, bare.replace("-", "|")):
             if _named(name) and self._known.issuperset(_named(name)):
                 return _named(name), CLEANED
         if bare in self._bare and _named(bare):
@@ -112,32 +115,51 @@ class _ProductLookup:
 def _generic_names(bare: str, bracketed: Sequence[str]) -> Iterator[str]:
     """Brackets hold the ingredient in `Prozac (fluoxetine)`, but not in `aspirin (Bayer)`."""
     for name in bracketed:
-        if not bare or (_GENERIC_STEM.search(name) and not _DOSE_OR_FORM.match(f" {name}")):
+        if not bare or (sounds_generic(name) and not _DOSE_OR_FORM.match(f" {name}")):
             yield name
 
 
-def _bare(product: str) -> str:
+def bare_name(product: str) -> str:
     """A product's name without brackets, dose or form."""
-    words = _BRACKETED.sub(" ", product).replace(")", " ").split()
-    return _DOSE_OR_FORM.sub("", " ".join(words)).strip(' .,-"')
+    words = " ".join(_BRACKETED.sub(" ", product).replace(")", " ").split())
+    # In "acetaminophen 325 mg and codeine 30 mg" a dose ends one ingredient, and not the name.
+    parts = ingredients("|".join(_DOSE_OR_FORM.sub("", part) for part in ingredients(words)))
+    if len(parts) > 1 and all(map(sounds_generic, parts)):
+        return "|".join(parts)
+    return _DOSE_OR_FORM.sub("", words).strip(' .,-"')
 
 
 @lru_cache(maxsize=2**16)
 def _named(text: str) -> tuple[str, ...]:
-    """The ingredients in a name. A comma or "and" parts them only where they sound like drugs."""
-    if "," in text and sum(map(_sounds_generic, text.split(", "))) > 1:
-        text = text.replace(", ", "\\")
-    parts = ingredients(text)
-    if " and " in text and not any(map(_sounds_generic, parts)):
-        parts = tuple(
-            part.replace("_and_", " and ") for part in ingredients(text.replace(" and ", "_and_"))
-        )
-    return tuple(part for part in parts if not _NO_NAME.fullmatch(part))
+    return tuple(part for part in ingredients(text) if not _NO_NAME.fullmatch(part))
 
 
-def _sounds_generic(name: str) -> bool:
-    endings = (part.rpartition(" ")[2] for part in ingredients(name))
-    return any(word == "acid" or _GENERIC_STEM.search(word) for word in endings)
+def _reported(product: str, substance: str) -> tuple[str, ...]:
+    """A table may repeat the product's name where it knows no substance: "advair diskus"."""
+    return _named(_ENDS_IN_PRESENTATION.sub("", product) if product == substance else substance)
+
+
+def _compositions(
+    drugs: pd.DataFrame, codes: np.ndarray, names: Sequence[_Names]
+) -> Counter[tuple[str, tuple[str, ...]]]:
+    """On how many reports each product has each set of ingredients.
+
+    A table may give a combination as one row for each ingredient, so a report's rows are joined.
+    """
+    is_named = np.array([bool(pair[0] and _reported(*pair)) for pair in names], dtype=bool)
+    columns = {"report": drugs["report"], "product": drugs["product"].cat.codes, "pair": codes}
+    rows = pd.DataFrame(columns)[is_named[codes]].drop_duplicates()
+    is_shared = rows.duplicated(["report", "product"], keep=False)
+    together = defaultdict(list)
+    for report, product, pair in rows[is_shared].to_numpy().tolist():
+        together[report, product].append(pair)
+    groups = Counter(tuple(pairs) for pairs in together.values())
+    groups.update({(pair,): n for pair, n in rows["pair"][~is_shared].value_counts().items()})
+    found: Counter[tuple[str, tuple[str, ...]]] = Counter()
+    for pairs, n_reports in groups.items():
+        parts = {part for pair in pairs for part in _reported(*names[pair])}
+        found[names[pairs[0]][0], tuple(sorted(parts))] += n_reports
+    return found
 
 
 def _distinct_names(drugs: pd.DataFrame) -> tuple[np.ndarray, list[_Names]]:

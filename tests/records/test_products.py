@@ -7,8 +7,9 @@ from causalstory.records.products import IngredientMap
 def ingredients_of(*rows):
     """The ingredients of the last (product, substance) row, given all of them."""
     drugs = pd.DataFrame(rows, columns=["product", "substance"], dtype="str").astype("category")
-    expanded, _ = IngredientMap([drugs]).expand(drugs.assign(row=range(len(rows))))
-    return expanded["ingredient"][expanded["row"] == len(rows) - 1].tolist()
+    drugs["report"] = range(len(rows))
+    expanded, _ = IngredientMap([drugs]).expand(drugs)
+    return expanded["ingredient"][expanded["report"] == len(rows) - 1].tolist()
 
 
 @pytest.mark.parametrize(
@@ -26,6 +27,10 @@ def ingredients_of(*rows):
         ("coricidin cold and flu", ["coricidin cold and flu"]),
         ("vitamin b 12", ["vitamin b 12"]),
         ("potassium chloride", ["potassium chloride"]),
+        ("advair diskus 250/50", ["advair"]),
+        ("tylenol pm extra strength", ["tylenol pm"]),
+        ("butalbital, aspirin, and caffeine capsules", ["butalbital", "aspirin", "caffeine"]),
+        ("aspirin 250mg, caffeine 65mg film coated tablets", ["aspirin", "caffeine"]),
         ("unknown", ["unspecified ingredient"]),
         (None, []),
     ],
@@ -37,6 +42,25 @@ def test_a_product_name_alone(product, expected):
 def test_the_commonest_substance_of_a_product_wins():
     rows = [("advil", "ibuprofen")] * 2 + [("advil", "acetaminophen")]
     assert ingredients_of(*rows, ("advil", None)) == ["ibuprofen"]
+
+
+def test_a_combination_given_as_a_row_for_each_ingredient_is_one_product():
+    rows = [(0, "zyx", "sacubitril"), (0, "zyx", "valsartan"), (1, "zyx", None)]
+    rows += [(2, "two", "aspirin"), (3, "two", "codeine"), (4, "two", "codeine")]
+    drugs = pd.DataFrame(rows, columns=["report", "product", "substance"])
+    drugs = drugs.astype({"product": "category", "substance": "category"})
+    names = IngredientMap([drugs])
+    assert names.products() == {"zyx": ("sacubitril", "valsartan"), "two": ("codeine",)}
+    assert names.expand(drugs)[0].query("report == 1")["ingredient"].tolist() == [
+        "sacubitril",
+        "valsartan",
+    ]
+
+
+def test_a_hyphen_parts_only_known_ingredients():
+    known = [(None, "carbidopa"), (None, "levodopa")]
+    assert ingredients_of(*known, ("carbidopa-levodopa", None)) == ["carbidopa", "levodopa"]
+    assert ingredients_of(*known, ("solu-medrol", None)) == ["solu-medrol"]
 
 
 def test_a_reported_substance_is_never_overruled():
