@@ -116,7 +116,7 @@ class Population(ABC):
     attrition: tuple[Step, ...]
     sources: tuple[Source, ...]
     follow_up: FollowUp | None = None
-    # What these data cannot show, in place of what is said of a wide table.
+    # What these data cannot show.
     caveats: tuple[str, ...] = ()
     # The part of the background that is only presumed to be so, which the story may overrule.
     presumed: frozenset[Variable] = frozenset()

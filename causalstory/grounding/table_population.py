@@ -15,7 +15,13 @@ from causalstory.errors import InputError, UnknownNameError
 from causalstory.files.layout import heading_key
 from causalstory.files.values import NOT_AVAILABLE, label_key
 from causalstory.grounding.columns import is_number, refuse_columns_that_determine, why_unusable
-from causalstory.grounding.population import NEARLY_THE_SAME, Exposure, Outcome, Population
+from causalstory.grounding.population import (
+    NEARLY_THE_SAME,
+    SMALLEST_SHARED,
+    Exposure,
+    Outcome,
+    Population,
+)
 from causalstory.grounding.variables import Kind, Variable, flag_or_categorical, numeric
 from causalstory.kg.graph import KnowledgeGraph
 from causalstory.records.wide import WideTable
@@ -25,16 +31,23 @@ __all__ = ["TablePopulation"]
 
 # Three numbers may be a score, but also a status: censored, transplanted and dead.
 _MOST_STATUS_CODES = 3
+_MOST_QUOTED = 5
 # Headings without case or spacing. The event cuts follow-up short, so adjusting for it misleads.
 _UNIT = "(time|days|weeks|months|years)"
 _FOLLOW_UP = re.compile(
     rf"followup{_UNIT}?|(fu|surv|survival|person){_UNIT}|{_UNIT}to(event|death|censoring)"
 )
 _AS_MEASUREMENT = "=mean"
+_CAVEAT = (
+    "The estimate is causal only if no confounder is missing, and if everything adjusted for came "
+    "before the exposure. A table does not show when a column was measured: check the list above."
+)
 
 
 class TablePopulation(Population):
     """With `covariates`, exactly those columns are background, and all are adjusted for."""
+
+    is_confidential = True
 
     def __init__(
         self,
@@ -68,6 +81,7 @@ class TablePopulation(Population):
             unusable,
             table.attrition,
             table.sources,
+            caveats=(_CAVEAT,),
         )
 
     def exposure(self, drug: str) -> Exposure:
@@ -81,10 +95,10 @@ class TablePopulation(Population):
         rows, among = np.flatnonzero(exposed.fillna(False) & compared), np.flatnonzero(compared)
         if not 0 < len(rows) < len(among):
             problem = f"{'Every' if len(rows) else 'No'} patient is exposed to {drug!r}."
-            gaps = f" The {exposed.isna().sum():,} empty cells count as unknown; write 0 for no."
+            gaps = " Empty cells count as unknown; write 0 for no."
             raise InputError(problem + gaps * exposed.hasnans)
         limit = among if len(among) < self.n_rows else None
-        return Exposure(drug, rows, frozenset(keys), {heading: len(rows)}, limit, restriction)
+        return Exposure(drug, rows, frozenset(keys), {heading: None}, limit, restriction)
 
     def _flag(self, name: str) -> tuple[str, pd.Series]:
         heading, values = self._column(name)
@@ -130,10 +144,9 @@ class TablePopulation(Population):
         else:
             raise InputError(_not_binary("outcome", heading, values))
         if not cases.any():
-            raise InputError(f"None of the {self.n_rows:,} patients has the event {event!r}.")
+            raise InputError(f"None of the patients has the event {event!r}.")
         keys = self.knowledge.terms(event).union(map(name_key, (heading, *terms)))
-        counted = {heading: int(cases.sum() if numbers is cases else known.sum())}
-        return Outcome(event, numbers, cases, keys, counted, None if known.all() else known)
+        return Outcome(event, numbers, cases, keys, {heading: None}, None if known.all() else known)
 
     def _any_of(self, terms: Sequence[str]) -> tuple[str, pd.Series]:
         keys = set(map(name_key, terms))
@@ -192,8 +205,8 @@ def _tells(states: np.ndarray, exposed: np.ndarray) -> bool:
 
 
 def _finite(column: pd.Series) -> pd.Series:
-    if types.is_float_dtype(column) and (n_infinite := np.isinf(column).sum()):
-        raise InputError(f"The column {column.name!r} is infinite on {n_infinite:,} of its rows.")
+    if types.is_float_dtype(column) and np.isinf(column).any():
+        raise InputError(f"The column {column.name!r} is infinite on some of its rows.")
     return column
 
 
@@ -209,8 +222,9 @@ def _equals(column: pd.Series, level: str) -> tuple[str, pd.Series]:
     wanted = {label_key(each.removesuffix(".0")): each for each in map(str.strip, levels)}
     for key, each in wanted.items():
         if not (keys == key).any():
+            counts = texts.value_counts()
             problem = f"The column {column.name!r} never holds {each!r}."
-            raise UnknownNameError.among(problem, each, texts.dropna().unique())
+            raise UnknownNameError.among(problem, each, counts.index[counts >= SMALLEST_SHARED])
     matches = keys.isin(wanted)
     unknown = column.isna() | (texts.str.lower().isin(NOT_AVAILABLE - {"-"}) & ~matches)
     return str(column.name), matches.astype("boolean").mask(unknown)
@@ -223,8 +237,12 @@ def _encode(name: str, column: pd.Series) -> Variable:
 
 
 def _not_binary(role: str, heading: str, values: pd.Series) -> str:
-    found = sorted(str(value).removesuffix(".0") for value in values.dropna().unique())
-    shown = listed(found, most=5)
+    """A screen writes this into its results, so a long column's rare values are not quoted."""
+    counts = values.value_counts()
+    common = counts[counts >= SMALLEST_SHARED] if len(counts) > _MOST_QUOTED else counts
+    found = sorted(str(value).removesuffix(".0") for value in common.index)
+    rare = ["values that few rows share"] * (len(common) < len(counts))
+    shown = listed([*found, *rare], most=_MOST_QUOTED)
     allowed = "0 and 1, or yes and no" + (", or a measurement" if role == "outcome" else "")
     advice = f" Say which value counts, as in '{heading}={found[-1]}'." if found else ""
     if len(found) > 2:

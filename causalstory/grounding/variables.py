@@ -4,7 +4,7 @@ A missing value is a level of its own, so no row is dropped for a covariate.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -14,6 +14,7 @@ from scipy import sparse
 
 from causalstory.concepts.names import name_key
 from causalstory.files.values import label_key, one_spelling
+from causalstory.wording import listed
 
 __all__ = [
     "Column",
@@ -26,6 +27,8 @@ __all__ = [
     "indicators",
     "mask_of",
     "numeric",
+    "pooled_levels",
+    "tell_pooled",
 ]
 
 MISSING = "missing"
@@ -58,6 +61,7 @@ class Variable:
     """`concept` is the name key that knowledge goes by, and `keys` are the terms that it covers.
 
     A variable that is more than present or absent has `states`, its levels in a graph.
+    `n_pooled` of its levels are so rare that they share one column.
     """
 
     name: str
@@ -66,6 +70,7 @@ class Variable:
     concept: str
     keys: frozenset[str]
     states: pd.Categorical | None = None
+    n_pooled: int = 0
 
     @classmethod
     def of(
@@ -148,10 +153,25 @@ def categorical(name: str, kind: Kind, values: pd.Series | pd.Categorical) -> Va
     """
     levels = _levels(values)
     n_ample = int((levels.value_counts() >= _FEWEST_ROWS_OF_A_LEVEL).sum())
-    codes = _pooled(levels, min(max(n_ample + 1, _MOST_STATES), _MOST_LEVELS)).codes
+    most, n_levels = min(max(n_ample + 1, _MOST_STATES), _MOST_LEVELS), len(levels.categories)
+    codes = _pooled(levels, most).codes
     others = np.delete(np.arange(int(codes.max()) + 1), np.bincount(codes).argmax())
     columns = (Column(np.flatnonzero(codes == code)) for code in others.tolist())
-    return Variable.of(name, kind, columns, _pooled(levels, _MOST_STATES))
+    variable = Variable.of(name, kind, columns, _pooled(levels, _MOST_STATES))
+    return replace(variable, n_pooled=n_levels - most + 1) if n_levels > most else variable
+
+
+def pooled_levels(variables: Iterable[Variable]) -> dict[str, int]:
+    return dict(sorted((each.name, each.n_pooled) for each in variables if each.n_pooled))
+
+
+def tell_pooled(pooled: Mapping[str, int]) -> str:
+    """It names no level, as a rare one may point to a person."""
+    parts = listed([f"the {n:,} rarest of {name}" for name, n in pooled.items()], most=5)
+    return (
+        f"Rare levels are pooled, and count as one in any adjustment: {parts}. "
+        "Differences among them are not adjusted for."
+    )
 
 
 def flag_or_categorical(name: str, kind: Kind, values: pd.Series) -> Variable:
@@ -214,7 +234,9 @@ def _pooled(levels: pd.Categorical, most: int) -> pd.Categorical:
     """At most this many levels, and one more if any value is missing."""
     if len(levels.categories) > most:
         rare = levels.value_counts().sort_values(kind="stable").index[: 1 - most]
-        levels = _filled(levels.remove_categories(rare), levels.isin(rare), "other")
+        # The data's own "other" may be a common level, with a risk of its own.
+        name = "other (rare levels)" if "other" in levels.categories else "other"
+        levels = _filled(levels.remove_categories(rare), levels.isin(rare), name)
     return _filled(levels, levels.isna(), MISSING)
 
 

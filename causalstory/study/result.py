@@ -19,12 +19,13 @@ from causalstory.files.writing import PathLike, write_folder
 from causalstory.grounding.report_population import ReportPopulation
 from causalstory.grounding.roles import Candidate, Decision
 from causalstory.grounding.unmatched import UnmatchedTerm, unmatched_terms
+from causalstory.grounding.variables import pooled_levels
 from causalstory.kg.story import Role, Story
 from causalstory.records.attrition import Step
 from causalstory.study.assessment import narrative, strength
 from causalstory.study.assessment.cohort_summary import CohortSummary, patient_table, summarise
 from causalstory.study.assessment.core import Provenance
-from causalstory.study.assessment.disclosure import WithheldStep, protected, shared_counts
+from causalstory.study.assessment.disclosure import WithheldStep, protected
 from causalstory.study.assessment.look_alikes import largest_look_alike_group
 from causalstory.study.assessment.structure import Structure, learn_structure
 from causalstory.study.assessment.wider_evidence import WiderEvidence, wider_evidence
@@ -50,6 +51,7 @@ class Assessment:
     e_values: for the adjusted estimate, and for the bound of its interval nearest to no effect.
     detectable: the effect that these data would have shown four times in five.
     bias_factors: how each adjusted variable is tied to the drug and to the event.
+    pooled_levels: for an adjusted column of many categories, how many rare ones count as one.
     cases: for spontaneous reports, each exposed case by its report id, with draft grades.
     look_alikes: how many cases are identical and may be one patient, if enough to matter.
     wider: crude strata, other reactions and claims of mechanism or analogy, for `draft`.
@@ -71,6 +73,7 @@ class Assessment:
     detectable: float | None
     candidates: tuple[Candidate, ...]
     bias_factors: Mapping[str, BiasFactor]
+    pooled_levels: Mapping[str, int]
     cases: CaseSeries | None
     look_alikes: int
     wider: WiderEvidence
@@ -231,6 +234,7 @@ def assessment_of(
         detectable=strength.detectable(comparison.adjusted),
         candidates=comparison.adjustment_set.candidates,
         bias_factors={variable.name: seen for variable, seen in comparison.bias_factors.items()},
+        pooled_levels=pooled_levels(comparison.adjustment_set.adjusted),
         cases=case_series(comparison),
         look_alikes=_look_alikes(comparison),
         wider=wider_evidence(comparison),
@@ -251,7 +255,7 @@ def assessment_of(
         cohort=summarise(comparison),
     )
     if study.population.is_confidential:
-        return protected(result, shared_counts(comparison))
+        return protected(result, comparison)
     return result
 
 

@@ -22,6 +22,7 @@ from causalstory.grounding.events import EventsSource, read_events
 from causalstory.grounding.knowledge import KnowledgeSource, knowledge_from
 from causalstory.grounding.population import Population
 from causalstory.grounding.report_population import ReportPopulation
+from causalstory.grounding.variables import pooled_levels
 from causalstory.records.reading import RecordsSource, read_records
 from causalstory.records.reports import Reports
 from causalstory.study.comparison.health_records import HealthRecords
@@ -99,6 +100,8 @@ def screen(
     pair_ids = signals.pop(PAIR_ID)
     # An open screen asks about its named events even if they have too few cases for any row.
     defined = (named_events if pairs is None else {}) | {q.event: q.terms for q in questions}
+    population = screener.population
+    covariates = (*population.background, *population.variables) if population else ()
     return Screening(
         signals,
         fdr,
@@ -113,6 +116,7 @@ def screen(
         knowledge=knowledge.sources,
         simulated=isinstance(read, Reports) and read.is_simulated,
         unmatched_terms=tuple(t for each in defined.items() for t in screener.unmatched(*each)),
+        pooled_levels=pooled_levels(covariates),
         evaluation=request.run(signals, pair_ids, screener.population, settings, questions),
     )
 

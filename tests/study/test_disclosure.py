@@ -122,13 +122,39 @@ def test_a_ratio_that_changes_with_time_is_said_to(run, tmp_path):
     assert "The hazard ratio falls over follow-up" in found["explanation"]
 
 
-@pytest.mark.parametrize("cases", [4, 5])
-def test_a_wide_tables_counts_are_exact_and_a_small_one_is_pointed_out(cases):
-    rash = np.isin(np.arange(100), [*range(cases), *range(90, 100)])
-    table = pd.DataFrame({"drug": np.arange(100) < 50, "rash": rash})
-    found = cs.assess(table, "drug", "rash", bootstraps=0)
-    assert found.counts.a == cases
-    assert ("Check before sharing" in found.explain()) == (cases < 5)
+def trial(cases, measured=False):
+    """A hundred in each arm. Three are from Tuvalu, two have gout, and two lack the outcome."""
+    row = np.arange(202)
+    rash = np.isin(row, [*range(cases), *range(160, 200)]).astype(float)
+    rash += measured * np.random.default_rng(0).normal(size=202)
+    country = np.where(np.isin(row, [0, 50, 150]), "Tuvalu", np.array(["Fr", "De", "It"])[row % 3])
+    columns = {"drug": row < 100, "gout": np.isin(row, [1, 170]), "country": country}
+    return pd.DataFrame({**columns, "rash": np.where(row < 200, rash, np.nan)})
+
+
+@pytest.mark.parametrize(("cases", "measured"), [(3, False), (30, False), (30, True)])
+def test_a_wide_table_shares_no_small_count_and_no_rare_level(cases, measured, tmp_path):
+    text = trial(cases, measured).to_csv(index=False)
+    (path := tmp_path / "trial.csv").write_text(text + text.splitlines()[0] + "\n")
+    result = cs.assess(path, "drug", "rash", covariates=["gout", "country"], bootstraps=0)
+    found = result.to_dict()
+    assert result.counts_withheld == (cases == 3)
+    assert [step["remaining"] for step in found.pop("attrition")] == [None, 200]
+    assert not {1, 2, 3, 4, 97, 102, 198, 202} & set(integers(found))
+    for file in result.save(tmp_path / "out").glob("[!.]*"):
+        assert "Tuvalu" not in file.read_text()
+    assert "gout" not in result.network.graph.nodes
+    strata = result.wider.strata.get("country", ())
+    assert sum(each.n_exposed for each in strata) == (0 if cases == 3 else 100)
+
+
+def test_a_screen_of_a_wide_table_shares_no_small_count():
+    table = trial(3).assign(weight=np.random.default_rng(0).normal(size=202), never=False)
+    pairs = [("drug", "rash"), ("gout", "weight"), ("gout", "never"), ("gout", "rash")]
+    rows = cs.screen(table, pairs).signals.set_index(["drug", "event"])
+    assert rows.loc[("drug", "rash"), ["n_cases", "n_expected", "ror"]].isna().all()
+    assert rows.loc[("drug", "rash"), "n_exposed"] == 100
+    assert rows.loc["gout", "n_exposed"].isna().all()
 
 
 def test_a_cohort_without_events_is_not_estimable(run, tmp_path):

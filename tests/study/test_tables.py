@@ -220,3 +220,13 @@ def test_numbered_sites_are_adjusted_for_one_by_one(heading):
     assert result.crude.lower > 1.5
     assert result.adjusted.lower < 1 < result.adjusted.upper
     assert result.removed_by == (heading,)
+
+
+def test_the_result_says_that_rare_levels_were_pooled():
+    table = confounded(as_table)
+    ward = np.where(table.index < 60, table.index // 2 + 100, table.index % 25)
+    table["ward"] = [f"Ward {number}" for number in ward]
+    result = assess(table, covariates=["gout", "ward"])
+    assert result.to_dict()["pooled_levels"] == {"ward": 30}
+    assert "the 30 rarest of ward" in result.explain()
+    assert "the 30 rarest of ward" in cs.screen(table, [("drugol", "rash")]).explain()

@@ -86,5 +86,5 @@ def test_a_label_written_as_na_is_no_label():
 
 def test_an_exposure_that_is_ticked_or_left_empty_is_explained():
     table = pd.DataFrame({"drugol": ["1", None, None], "rash": [1, 0, 1]})
-    with pytest.raises(InputError, match="2 empty cells count as unknown"):
+    with pytest.raises(InputError, match="Empty cells count as unknown"):
         assess(table)

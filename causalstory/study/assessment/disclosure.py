@@ -1,4 +1,4 @@
-"""Keep counts of one to four people out of whatever is shared from health records.
+"""Keep counts of one to four people out of whatever is shared from patients' records.
 
 Hiding one cell is no use if its neighbours and their total are shown. So a table is shown whole or
 not at all, and a small step of attrition is pooled with the next. It is done to the result itself,
@@ -34,31 +34,34 @@ class WithheldStep:
     """A step of attrition with a count that cannot be shown."""
 
     step: str
-    removed: None
+    removed: int | None
     remaining: int | None
     unit: str
 
 
 def shared_counts(comparison: Comparison) -> Counts | None:
-    """The two-by-two table, unless it is of health records and has a small cell."""
+    """The two-by-two table, unless it is of patients and has a small cell."""
     counts = comparison.crude.counts
     if counts is None or not comparison.event_model.population.is_confidential:
         return counts
     return counts if can_share(*astuple(counts)) else None
 
 
-def protected(result: "Assessment", counts: Counts | None) -> "Assessment":
-    """`counts` is the main table, if that can be shared."""
+def protected(result: "Assessment", comparison: Comparison) -> "Assessment":
+    counts, is_measured = shared_counts(comparison), comparison.crude.counts is None
+    # A bias factor takes those above the median of a measurement for its cases.
+    cases = comparison.event_model.outcome.cases
+    halves = (int(np.sum(group & side)) for group in comparison.groups for side in (cases, ~cases))
     estimates = {key: _analysis(each, counts) for key, each in result.estimates.items()}
     dissent = result.judgement.dissent
     shown = replace(
         result,
         judgement=result.judgement._replace(dissent=dissent and estimates[dissent.key]),
         estimates=estimates,
-        bias_factors=_bias_factors(result.bias_factors, counts),
+        bias_factors=_bias_factors(result.bias_factors, Counts(*halves) if is_measured else counts),
         attrition=tuple(shared_steps([s for s in result.attrition if isinstance(s, Step)])),
     )
-    if counts is not None:
+    if counts is not None or is_measured:
         return shown
     # Each of these is the table over again.
     e_values = result.e_values and (_Rough(result.e_values[0]), _Rough(result.e_values[1]))
@@ -68,8 +71,13 @@ def protected(result: "Assessment", counts: Counts | None) -> "Assessment":
 
 
 def shared_steps(steps: Sequence[Step]) -> Iterator[Step | WithheldStep]:
-    for unit in dict.fromkeys(step.unit for step in steps):
-        yield from _chain([step for step in steps if step.unit == unit])
+    """A file's `rows` that were passed over are no people, but those that are left are."""
+    units = dict.fromkeys(step.unit for step in steps if step.unit != "rows")
+    chains = [list(_chain([step for step in steps if step.unit == unit])) for unit in units]
+    is_total_shown = all(isinstance(chain[0], Step) for chain in chains)
+    for step in (step for step in steps if step.unit == "rows"):
+        yield step if is_total_shown else WithheldStep(step.step, step.removed, None, step.unit)
+    yield from itertools.chain(*chains)
 
 
 def can_tabulate(rows: pd.DataFrame, weights: np.ndarray) -> bool:

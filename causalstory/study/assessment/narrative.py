@@ -2,15 +2,14 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import astuple
 from typing import TYPE_CHECKING, NamedTuple
 
 from causalstory.engine.estimate import Estimate
 from causalstory.engine.survival import AMONG_THE_EXPOSED
-from causalstory.grounding.population import can_share
 from causalstory.grounding.roles import Decision
 from causalstory.grounding.selection import FOLLOW_UP
 from causalstory.grounding.unmatched import tell_unmatched
+from causalstory.grounding.variables import tell_pooled
 from causalstory.kg.story import Finding, Role
 from causalstory.report.digits import count, number, percent, significant
 from causalstory.study.assessment.structure import HiddenCause
@@ -204,9 +203,8 @@ def _design(result: "Assessment") -> Iterator[Sentence]:
             "The counts are withheld, and the estimates rounded, as a cell holds fewer than five."
         )
         yield Sentence(text, "counts")
-    elif result.has_risks and result.counts and not can_share(*astuple(result.counts)):
-        text = "A table's counts are not withheld, and one is under five. Check before sharing."
-        yield Sentence(text, "counts")
+    if result.pooled_levels:
+        yield Sentence(tell_pooled(result.pooled_levels), "candidates")
 
 
 def _comparability(result: "Assessment") -> Iterator[Sentence]:

@@ -1,7 +1,7 @@
 """What Bradford Hill's viewpoints and the reporting checklists ask for, beyond the estimate.
 
 All of it is crude or taken from claims, and none of it moves an estimate or a verdict. Health
-records get the claims alone, since a further table of them could give away a small count.
+records get the claims alone, and a table of patients only strata with no small count.
 """
 
 from collections import Counter
@@ -17,6 +17,7 @@ from causalstory.concepts.names import name_key
 from causalstory.engine.disproportionality import Counts
 from causalstory.engine.doubly_robust import mean_difference
 from causalstory.engine.estimate import Estimate
+from causalstory.grounding.population import can_share
 from causalstory.grounding.report_population import ReportPopulation
 from causalstory.grounding.table_population import TablePopulation
 from causalstory.kg.claims import Claim
@@ -126,9 +127,30 @@ def _strata(comparison: Comparison, column: pd.Series) -> Iterator[Stratum]:
     parts = {_label(levels[code]): codes == code for code in np.sort(largest[:n_named])}
     if n_named < len(used):
         parts[f"{len(used) - n_named} others"] = np.isin(codes, largest[n_named:])
+    if comparison.event_model.population.is_confidential:
+        parts = _without_small_cells(comparison, parts)
     for level, rows in parts.items():
         if stratum := _stratum(comparison, level, exposed & rows, others & rows):
             yield stratum
+
+
+def _without_small_cells(
+    comparison: Comparison, parts: Mapping[str, np.ndarray]
+) -> dict[str, np.ndarray]:
+    """Small strata join the rest, which the main table would give by subtraction if left out."""
+    outcome = comparison.event_model.outcome
+    sides = (outcome.cases, ~outcome.cases) if outcome.is_binary else (True,)
+    cells = [group & side for group in comparison.groups for side in sides]
+
+    def is_safe(rows: np.ndarray) -> bool:
+        return can_share(*(int(np.sum(cell & rows)) for cell in cells))
+
+    kept = {level: rows for level, rows in parts.items() if is_safe(rows)}
+    while kept and not is_safe(~np.any(list(kept.values()), axis=0)):
+        del kept[min(kept, key=lambda level: kept[level].sum())]
+    if not kept or len(kept) == len(parts):
+        return kept
+    return {**kept, "all the rest": ~np.any(list(kept.values()), axis=0)}
 
 
 def _label(level: object) -> str:

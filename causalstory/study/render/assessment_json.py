@@ -56,6 +56,7 @@ def as_dict(result: "Assessment") -> dict[str, Any]:
             {**vars(candidate), "findings": [_finding(each) for each in candidate.findings]}
             for candidate in result.candidates
         ],
+        "pooled_levels": result.pooled_levels,
         "footprints": result.bias_factors,
         "case_series": None if result.cases is None else result.cases.summary(),
         "wider_evidence": result.wider,

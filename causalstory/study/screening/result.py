@@ -1,5 +1,6 @@
 """The result of a screen."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from html import escape
 from pathlib import Path
@@ -11,6 +12,7 @@ from causalstory.engine.calibration import FEWEST_CONTROLS, Calibration
 from causalstory.files.formats import csv_text, json_text
 from causalstory.files.writing import PathLike, write_folder
 from causalstory.grounding.unmatched import UnmatchedTerm, tell_unmatched
+from causalstory.grounding.variables import tell_pooled
 from causalstory.kg.claims import STARTER, STARTER_CAVEAT
 from causalstory.kg.source import SourceInfo
 from causalstory.records.attrition import Source, Step
@@ -51,6 +53,7 @@ class Screening:
     knowledge: tuple[SourceInfo, ...]
     simulated: bool
     unmatched_terms: tuple[UnmatchedTerm, ...]
+    pooled_levels: Mapping[str, int]
     evaluation: Evaluation | None = None
 
     def ranked(self) -> pd.DataFrame:
@@ -72,6 +75,8 @@ class Screening:
             told.append(f"{which} pair with no estimate is {drug} and {event}. {reason}")
         if self.unmatched_terms:
             told.append(tell_unmatched(self.unmatched_terms))
+        if self.pooled_levels:
+            told.append(tell_pooled(self.pooled_levels))
         told.append(self._calibration_sentence())
         return [*told, self.evaluation.sentence()] if self.evaluation else told
 

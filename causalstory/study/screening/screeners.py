@@ -80,7 +80,7 @@ class Screener:
             outcome = self.population.outcome(event, terms)
         except InputError as error:
             for each in exposures:
-                yield unestimated_row(each.name, event, str(error), len(each.rows))
+                yield unestimated_row(each.name, event, str(error), _size(self.population, each))
             return
         yield from _rows_of(EventModel(self.population, outcome, self.settings), exposures)
 
@@ -107,7 +107,12 @@ def _rows_of(study: EventModel, exposures: Sequence[Exposure]) -> list[dict[str,
         if len(exposures) > 1:
             return [row for each in exposures for row in _rows_of(study, [each])]
         (only,) = exposures
-        return [unestimated_row(only.name, study.outcome.name, str(error), len(only.rows), None)]
+        size = _size(study.population, only)
+        return [unestimated_row(only.name, study.outcome.name, str(error), size, None)]
+
+
+def _size(population: Population, exposure: Exposure) -> int | None:
+    return None if population.is_confidential else len(exposure.rows)
 
 
 class PairScreener:

@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 from causalstory.engine.estimate import Z95, Estimate
+from causalstory.grounding.population import can_share
 from causalstory.study.assessment.disclosure import rounded, shared_counts
 from causalstory.study.comparison.pair import Comparison
 from causalstory.study.comparison.verdict import FEWEST_CASES, Ground, Verdict
@@ -63,9 +64,11 @@ def signal_row(comparison: Comparison) -> dict[str, Any]:
         "reason": _reason(comparison),
         "knowledge_only": math.log1p(max((finding.support for finding in known), default=0)),
     }
-    crude = comparison.crude.estimate
+    crude, sizes = comparison.crude.estimate, (int(group.sum()) for group in comparison.groups)
+    if comparison.event_model.population.is_confidential and not can_share(*sizes):
+        row["n_exposed"] = None
     if is_withheld:
-        row |= {"n_exposed": row["n_exposed"] if adjusted else None, "n_cases": None}
+        row["n_cases"] = None
         crude, adjusted = crude and rounded(crude), adjusted and rounded(adjusted)
     elif counts and crude:
         row["n_expected"] = counts.expected
