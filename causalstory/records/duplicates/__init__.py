@@ -1,0 +1,5 @@
+"""Reports of one patient under different case numbers. docs/duplicates.md has the rules."""
+
+from causalstory.records.duplicates.finding import find_duplicates
+
+__all__ = ["find_duplicates"]
