@@ -12,7 +12,7 @@ import csv
 import re
 from collections import defaultdict
 from dataclasses import dataclass, field
-from itertools import product
+from itertools import combinations, permutations, product
 from pathlib import Path
 
 from causalstory.errors import InputError
@@ -21,6 +21,8 @@ from causalstory.files.writing import PathLike
 __all__ = ["ConstraintParts", "read_constraint_file"]
 
 _SECTIONS = ("addtemporal", "forbiddirect", "requiredirect", "forbiddengroup", "requiredgroup")
+# A further order of tiers, with a name, that holds beside the main one.
+_STRUCTURE = "tierstructure"
 _KINDS = {
     "tier": "cause (the variable) and value (the tier's number)",
     "forbidden within": "value (the tier's number)",
@@ -56,41 +58,61 @@ def read_constraint_file(path: PathLike) -> ConstraintParts:
 
     if Path(path).suffix.lower() not in _WORKBOOKS_AND_BINARY_TABLES:
         text = read_text(path)
-        if re.search(rf"^[ \t]*(/knowledge|{'|'.join(_SECTIONS)})\s*$", text, re.I | re.M):
+        if re.search(rf"^[ \t]*(/knowledge\b.*|{'|'.join(_SECTIONS)})\s*$", text, re.I | re.M):
             return _from_tetrad(_sections(text, Path(path).name))
     return _from_table(path)
 
 
 def _sections(text: str, name: str) -> dict[str, list[_Line]]:
     sections: dict[str, list[_Line]] = {section: [] for section in _SECTIONS}
-    current = None
+    current, separator = None, " "
     for number, raw in enumerate(text.splitlines(), start=1):
         line, where = raw.replace("\t", " ").strip(), f"{name}, line {number}"
-        if not line or line.startswith(("//", "#")) or line.lower() == "/knowledge":
+        if not line or line.startswith(("//", "#")):
             continue
-        if line.lower() in sections:
-            current = sections[line.lower()]
+        keyword = line.lower().rstrip(",; ")
+        if keyword.startswith("/knowledge"):
+            separator = "," if "comma" in keyword else " "
+        elif keyword in _SECTIONS or keyword.split(" ")[0] == _STRUCTURE:
+            current = keyword if keyword in _SECTIONS else f"{_STRUCTURE} {number}"
+            sections.setdefault(current, [])
         elif current is None:
             raise InputError(f"{where}: expected one of {', '.join(_SECTIONS)}; got {line!r}.")
         else:
-            try:
-                current.append(
-                    (where, next(csv.reader([line], delimiter=" ", skipinitialspace=True)))
-                )
-            except csv.Error as error:
-                raise InputError(f"{where}: {error}.") from None
+            if current.startswith(("addtemporal", _STRUCTURE)):
+                line = re.sub(r"^([\d*-]+) ", rf"\1{separator}", line)
+            if names := _names(line, separator, where):
+                sections[current].append((where, names))
     return sections
 
 
+def _names(line: str, separator: str, where: str) -> list[str]:
+    try:
+        cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+    except csv.Error as error:
+        raise InputError(f"{where}: {error}.") from None
+    return [name for cell in cells if (name := cell.strip())]
+
+
 def _from_tetrad(sections: dict[str, list[_Line]]) -> ConstraintParts:
-    parts = ConstraintParts(
-        forbidden=_edges(sections["forbiddirect"]) + _group_edges(sections["forbiddengroup"]),
-        required=_edges(sections["requiredirect"]) + _group_edges(sections["requiredgroup"]),
-    )
+    parts = _tiers(sections["addtemporal"])
+    parts.forbidden += _edges(sections["forbiddirect"]) + _group_edges(sections["forbiddengroup"])
+    parts.required += _edges(sections["requiredirect"]) + _group_edges(sections["requiredgroup"])
+    for other in (_tiers(lines) for key, lines in sections.items() if key not in _SECTIONS):
+        parts.forbidden += other.forbidden
+        for early, late in combinations(other.tiers, 2):
+            parts.forbidden += product(late, early)
+        for closed in other.forbidden_within:
+            parts.forbidden += permutations(other.tiers[closed], 2)
+    return parts
+
+
+def _tiers(lines: list[_Line]) -> ConstraintParts:
+    parts = ConstraintParts()
     tiers: dict[float, list[str]] = defaultdict(list)
     closed: set[float] = set()
     next_only: set[float] = set()
-    for where, (label, *names) in sections["addtemporal"]:
+    for where, (label, *names) in lines:
         if not (match := re.fullmatch(r"(\d{1,9})([*-]{0,2})", label)):
             raise InputError(f"{where}: a tier starts with its number, as 1 or 1*; got {label!r}.")
         number = int(match[1])

@@ -21,7 +21,7 @@ _EDGE = re.compile(rf"({_QUOTED}|\S.*?(?<=\S))\s++({_SYMBOL})\s++(.+)")
 # Tetrad may follow an edge with its properties or its bootstrap frequencies.
 _ANNOTATED = re.compile(rf"({_QUOTED}|\S+)(?:\s++(?:(?:dd|pd|nl|pl)\b|\[).*)?")
 
-_LATER_SECTIONS = ("Graph ", "Ambiguous triples", "Underline triples", "Dotted ")
+_LATER_SECTION = re.compile(r"Graph |(Ambiguous|Underline) triples|Dotted |={10}|-{10}")
 
 _DOT_ENDS = {Mark.TAIL: "none", Mark.ARROW: "normal", Mark.CIRCLE: "odot"}
 _DAGITTY_SYMBOLS = {
@@ -48,29 +48,33 @@ def _tetrad_name(name: str, alone: bool) -> str:
 
 
 def parse_tetrad(text: str, source: str) -> tuple[list[str], list[Edge]]:
-    """The nodes and edges of Tetrad text. Later sections, such as attributes, are skipped."""
+    """The nodes and edges of Tetrad text. What surrounds them, such as causal-cmd's settings
+    above and the attributes below, is skipped.
+    """
     nodes: list[str] = []
     known: set[str] = set()
     edges: list[Edge] = []
-    section = None
+    section, has_ended = None, False
     for number, line in enumerate(map(str.strip, text.splitlines()), start=1):
         try:
-            if not line:
+            if not line or (section is None and line != "Graph Nodes:"):
                 continue
-            if section is None and line != "Graph Nodes:":
-                raise ValueError("a graph in Tetrad's text format begins with 'Graph Nodes:'")
+            if line == "Graph Nodes:" and section:
+                raise ValueError("a second graph begins here. Keep one in each file")
             if line in ("Graph Nodes:", "Graph Edges:"):
                 section = line
             elif section == "Graph Nodes:":
                 names = _parse_nodes(line)
                 nodes += names
                 known.update(names)
-            elif line.startswith(_LATER_SECTIONS) and not _EDGE.fullmatch(line):
-                break
-            else:
+            elif _LATER_SECTION.match(line) and not _EDGE.fullmatch(line):
+                has_ended = True
+            elif not has_ended:
                 edges.append(_parse_edge(line, known))
         except ValueError as error:
             raise InputError(f"{source}, line {number} ({line[:80]!r}): {error}.") from error
+    if section is None:
+        raise InputError(f"{source} has no 'Graph Nodes:' line, so it is not Tetrad's text.")
     if section != "Graph Edges:":
         raise InputError(f"{source} has no 'Graph Edges:' line, so it is not a whole Tetrad graph.")
     return nodes, edges

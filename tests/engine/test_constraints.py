@@ -130,6 +130,23 @@ def test_a_table_reads_as_text_or_workbook(tmp_path):
     assert Constraints.read(tmp_path / "k.csv") == expected
 
 
+def test_tetrad_with_commas_is_the_same_as_with_quotes(tmp_path):
+    text = """/knowledge{0}\naddtemporal\n1* age{1}{2}body mass{2}\n2 "dose, daily"{1}rash
+        forbiddirect\nrash{1}{2}body mass{2}\nrequiredgroup\nage{1}{2}body mass{2}\nrash\n"""
+    (tmp_path / "commas.txt").write_text(text.format(" comma", " , ", ""))
+    (tmp_path / "spaces.txt").write_text(text.format("", " ", '"'))
+    found = Constraints.read(tmp_path / "commas.txt")
+    assert found == Constraints.read(tmp_path / "spaces.txt")
+    assert set(found.required) == {("age", "rash"), ("body mass", "rash")}
+
+
+def test_a_further_structure_of_tiers_holds_beside_the_main_one(tmp_path):
+    text = "/knowledge\naddtemporal\n1 a\n2 b\ntierstructure by organ\n1* x y\n2 a\n"
+    (tmp_path / "k.txt").write_text(text)
+    forbidden = [("a", "x"), ("a", "y"), ("x", "y"), ("y", "x")]
+    assert Constraints.read(tmp_path / "k.txt") == Constraints([["a"], ["b"]], forbidden=forbidden)
+
+
 def test_tetrad_groups_and_next_tier_only(tmp_path):
     (tmp_path / "k.txt").write_text("addtemporal\n1- a\n2 b\n3 c\nforbiddengroup\nx y\nz\n")
     assert Constraints.read(tmp_path / "k.txt").forbidden == (("a", "c"), ("x", "z"), ("y", "z"))

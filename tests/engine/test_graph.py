@@ -118,7 +118,8 @@ def test_what_tetrad_adds_is_passed_over(tmp_path):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("a,b\n1,2\n", "line 1 .* begins with 'Graph Nodes:'"),
+        ("a,b\n1,2\n", "no 'Graph Nodes:' line"),
+        ("Graph Nodes:\na\nGraph Edges:\nGraph Attributes:\nGraph Nodes:\n", "line 5 .* second"),
         ("Graph Nodes:\na;b\n", "no 'Graph Edges:'"),
         ("Graph Nodes:\na;b\nGraph Edges:\n1. a -> b\n", "line 4 .* an edge looks like"),
         ("Graph Nodes:\na;b\nGraph Edges:\n1. a --> c\n", "line 4 .* 'c' is not listed"),
@@ -127,6 +128,16 @@ def test_what_tetrad_adds_is_passed_over(tmp_path):
 def test_faults_in_tetrad_text_are_named(text, message):
     with pytest.raises(InputError, match=message):
         Graph.from_tetrad(text)
+
+
+def test_a_graph_under_the_settings_of_causal_cmd():
+    rule = "=" * 80
+    text = f"""{rule}\nFGES (Wed, October 04, 2023 01:42:43 PM)\n{rule}\n
+        Runtime Parameters\n{"-" * 80}\nnumber of threads: 7\n\nDataset\nfile: a --> c.txt\n
+        Start search: Wed, October 04, 2023 01:42:45 PM\n\n{rule}
+        Graph Nodes:\na;b;c\n\nGraph Edges: \n1. a --> b\n2. c --> b\n
+        Graph Attributes:\nScore: -5181.5\n\nGraph Node Attributes:\nScore: [a: -1.4]\n"""
+    assert Graph.from_tetrad(text).edges == drawn(DAG, "a --> b; c --> b").edges
 
 
 def test_the_sachs_consensus_graph_reads(shared_data):
