@@ -7,8 +7,9 @@ import logging
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import pandas as pd
 
@@ -17,6 +18,7 @@ from causalstory.files.formats import csv_text, json_text
 from causalstory.files.reading import checksum, plain_name
 from causalstory.files.writing import PathLike, write_folder
 from causalstory.kg.extract_documents import Document, read_documents
+from causalstory.kg.extract_updates import Library, in_order_of_issue
 from causalstory.kg.source import source_name
 from causalstory.text.mentions import Lexicon
 from causalstory.text.relations import Rules
@@ -33,6 +35,11 @@ COLUMNS = ("subject", "predicate", "object", "pmid", "year", "sentence", "negate
 _FORMAT_VERSION = 1
 _SUFFIXES_IN_FOLDER = (".xml", ".pubtator", ".txt")
 _DOCUMENTS_BETWEEN_LOGS = 500
+
+
+class _Found(NamedTuple):
+    rows: tuple[tuple, ...]
+    n_speculative: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,24 +95,20 @@ def extract_claims(
     grammar, lexicon = Rules(rules), Lexicon(knowledge.names())
     if not lexicon:
         raise InputError("The graph has no names to look for. Add some with --knowledge.")
-    rows: list[tuple] = []
-    retracted: set[str | None] = set()
-    documents = 0
-    for file, document in _documents(files.values(), skipped, retracted):
-        rows += [(*row, source_name(file)) for row in _claims(document, lexicon, grammar, skipped)]
-        documents += 1
-        if documents % _DOCUMENTS_BETWEEN_LOGS == 0:
-            _log.info("Read %s documents, now in %s", f"{documents:,}", file.name)
-    if not documents and not retracted:
+    library: Library[_Found] = Library(skipped)
+    for number, (file, document) in enumerate(_documents(files.values()), start=1):
+        library.add(file, document, partial(_claims, document, file, lexicon, grammar))
+        if number % _DOCUMENTS_BETWEEN_LOGS == 0:
+            _log.info("Read %s documents, now in %s", f"{number:,}", file.name)
+    if not library.has_content:
         raise InputError(f"There is no text in {listed(map(str, paths), most=3)}.")
+    current = library.current()
+    rows = [row for found in current for row in found.rows]
+    skipped["speculative statements"] = sum(found.n_speculative for found in current)
     types = dict.fromkeys(COLUMNS, "str") | {"year": "Int64", "negated": "bool"}
     claims = pd.DataFrame(rows, columns=list(COLUMNS)).astype(types)
-    # Another file may hold a copy of the article from before its retraction.
-    withdrawn = claims["pmid"].isin(retracted - {None})
-    skipped["claims from copies of retracted articles"] = int(withdrawn.sum())
-    claims = claims[~withdrawn].reset_index(drop=True)
     names = {digest: file.name for digest, file in files.items()}
-    return Extraction(claims, documents, dict(+skipped), lexicon.ambiguous, names)
+    return Extraction(claims, len(current), dict(+skipped), lexicon.ambiguous, names)
 
 
 def _files(paths: Iterable[PathLike], skipped: Counter[str]) -> Iterator[Path]:
@@ -130,34 +133,20 @@ def _distinct(files: Iterable[Path], skipped: Counter[str]) -> dict[str, Path]:
     return by_checksum
 
 
-def _documents(
-    files: Iterable[Path], skipped: Counter[str], retracted: set[str | None]
-) -> Iterator[tuple[Path, Document]]:
-    seen: set[str] = set()
-    for file in files:
-        for document in read_documents(file):
-            if document.retracted:
-                skipped["retracted articles"] += 1
-                retracted.add(document.pmid)
-            elif document.pmid in seen:
-                skipped["repeated articles"] += 1
-            elif not document.text.strip():
-                skipped["documents with no text"] += 1
-            else:
-                seen.update([document.pmid] if document.pmid else [])
-                yield file, document
+def _documents(files: Iterable[Path]) -> Iterator[tuple[Path, Document]]:
+    return ((file, each) for file in in_order_of_issue(files) for each in read_documents(file))
 
 
-def _claims(
-    document: Document, lexicon: Lexicon, rules: Rules, skipped: Counter[str]
-) -> Iterable[tuple]:
+def _claims(document: Document, file: Path, lexicon: Lexicon, rules: Rules) -> _Found:
     rows: dict[tuple, None] = {}
+    n_speculative = 0
     for sentence, mentions in lexicon.read(document.text):
         for found in rules.relations(sentence, mentions):
             if found.speculative:
-                skipped["speculative statements"] += 1
+                n_speculative += 1
                 continue
             statement = (found.subject, found.predicate, found.object)
             quote = sentence.text.removeprefix("- ")
-            rows[*statement, document.pmid, document.year, quote, found.negated] = None
-    return rows
+            paper = (document.pmid, document.year)
+            rows[*statement, *paper, quote, found.negated, source_name(file)] = None
+    return _Found(tuple(rows), n_speculative)

@@ -21,17 +21,29 @@ _BYTES_TO_RECOGNISE = 4096
 _PUBTATOR_TEXT = re.compile(r"([^\s|]+)\|([ta])\|(.*)")
 _PUBTATOR_OPENING = re.compile(r"(?:\A|[\r\n])[^\s|]+\|[ta]\|")
 _ARTICLES = ("PubmedArticle", "PubmedBookArticle")
+_DELETIONS = ("DeleteCitation", "DeleteDocument")
+_RETRACTED_IN = ("RetractionIn", "RetractedandRepublishedIn")
+_RETRACTS = ("RetractionOf", "RetractedandRepublishedFrom")
+_WITHDRAWN_TITLE = re.compile(r"\[?(RETRACTED( ARTICLE)?|WITHDRAWN)\s*:")
 _RETRACTED = ("Retracted Publication", "Retraction of Publication", "Retraction Notice")
 
 
 @dataclass(frozen=True)
 class Document:
-    """An article's text, with a blank line after the title and after each section."""
+    """An article's text, with a blank line after the title and after each section.
+
+    `revised` is the date of this copy, and `retracts` has the PMIDs that it is the retraction of.
+    One that is `deleted` only orders the removal of earlier copies.
+    """
 
     text: str
     pmid: str | None = None
     year: int | None = None
     retracted: bool = False
+    version: int = 1
+    revised: tuple[int, ...] = ()
+    retracts: tuple[str, ...] = ()
+    deleted: bool = False
 
 
 def read_documents(path: Path) -> Iterator[Document]:
@@ -63,7 +75,12 @@ def _pubtator(lines: Iterator[str]) -> Iterator[Document]:
 
 def _pubmed(stream: IO[bytes], name: str) -> Iterator[Document]:
     try:
-        yield from map(_document, _articles(stream, name))
+        for element in _articles(stream, name):
+            if element.tag in _ARTICLES:
+                yield _document(element)
+            else:
+                for pmid in element.iter("PMID"):
+                    yield Document("", _text(pmid), version=_version(pmid), deleted=True)
     except DefusedXmlException as error:
         raise InputError(f"{name} declares XML entities, which are never expanded.") from error
     except InputError:
@@ -85,7 +102,7 @@ def _articles(stream: IO[bytes], name: str) -> Iterator[Element]:
         depth += 1 if event == "start" else -1
         if depth > MAX_NESTING:
             raise LimitError(f"{name} nests elements more than {MAX_NESTING} deep.")
-        if event == "end" and element.tag in _ARTICLES:
+        if event == "end" and element.tag in (*_ARTICLES, *_DELETIONS):
             yield element
             root.clear()
 
@@ -96,6 +113,30 @@ def _document(article: Element) -> Document:
     # A date is a Year element, or free text such as "1998 Dec-1999 Jan".
     dates = (*article.findall(".//PubDate"), *article.findall(".//ArticleDate"))
     years = [int(y) for date in dates for y in re.findall(r"\d{4}", " ".join(date.itertext()))]
-    pmid = article.findtext("*/PMID", "").strip()
-    retracted = any(kind.text in _RETRACTED for kind in article.iter("PublicationType"))
-    return Document(text, pmid or None, years[0] if years else None, retracted)
+    pmid = article.find("*/PMID")
+    links = [
+        (link.get("RefType"), _text(link.find("PMID")))
+        for link in article.iter("CommentsCorrections")
+    ]
+    is_retracted = any(_text(kind) in _RETRACTED for kind in article.iter("PublicationType"))
+    is_retracted |= any(kind in (*_RETRACTED_IN, "RetractionOf") for kind, _ in links)
+    revised = (article.findtext(f"*/DateRevised/{part}", "") for part in ("Year", "Month", "Day"))
+    return Document(
+        text,
+        _text(pmid),
+        year=years[0] if years else None,
+        retracted=is_retracted or bool(_WITHDRAWN_TITLE.match(text)),
+        version=_version(pmid),
+        revised=tuple(int(part) for part in revised if part.strip().isdecimal()),
+        retracts=tuple(other for kind, other in links if other and kind in _RETRACTS),
+    )
+
+
+def _text(element: Element | None) -> str | None:
+    return None if element is None else (element.text or "").strip() or None
+
+
+def _version(pmid: Element | None) -> int:
+    """A journal may publish an article again, corrected, under the same PMID."""
+    stated = "" if pmid is None else pmid.get("Version", "")
+    return int(stated) if stated.isdecimal() else 1

@@ -94,13 +94,12 @@ def test_repeats_and_retractions_are_counted(knowledge, tmp_path):
     (tmp_path / "b.pubtator").write_text(f"1|t|{TITLE}\n\n2|t|{TITLE}\n\n3|t|\n")
     (tmp_path / "c.png").write_bytes(b"\x89PNG")
     found = extract_claims(tmp_path, tmp_path / "a.xml", knowledge=knowledge)
-    assert (found.documents, set(found.claims["pmid"])) == (2, {"1"})
+    assert (found.documents, set(found.claims["pmid"])) == (1, {"1"})
     assert found.skipped == {
         "files of other kinds": 1,
         "repeated files": 1,
         "repeated articles": 1,
-        "retracted articles": 1,
-        "claims from copies of retracted articles": 1,
+        "retracted articles": 2,
         "documents with no text": 1,
         "speculative statements": 1,
     }
