@@ -5,7 +5,6 @@ Each query runs in a process of its own, which is killed at the time limit (see 
 
 import ipaddress
 import logging
-import os
 import socket
 import threading
 import tomllib
@@ -80,12 +79,17 @@ class Endpoint:
 
     def _dataset(self, knowledge: KnowledgeGraph, stories: list[Path], stack: ExitStack) -> Path:
         self._graph = knowledge.copy()  # A dataset lasts as long as the graph that made it.
-        if not (stories and is_large(self._graph.index)):
-            return self._graph.load(*stories).dataset()
-        # Merging them in would have the whole graph indexed again for each new assessment.
-        saved, cache = KnowledgeGraph().load(*stories), self._graph.dataset()
-        beside = cache.parent if os.access(cache.parent, os.W_OK) else None
-        return lay_over(cache, saved.index, stack.enter_context(Scratch(inside=beside)) / "graph")
+        if is_large(self._graph.index):
+            # Merging them in would have the whole graph indexed again for each new assessment.
+            saved = KnowledgeGraph().load(*stories)
+        else:
+            saved = KnowledgeGraph()
+            self._graph.load(*stories)
+        if not (cache := self._graph.dataset()).is_dir():
+            return cache
+        # A copy of its own, outside the cache's folder, which `kg remove` deletes.
+        own = stack.enter_context(Scratch(inside=cache.parents[1]))
+        return lay_over(cache, saved.index, own / "graph")
 
     def _start(self, listener: socket.socket, protocol: Protocol, stack: ExitStack) -> None:
         address, port = listener.getsockname()[:2]
@@ -96,6 +100,7 @@ class Endpoint:
             target=server.serve_forever, args=[_SECONDS_BETWEEN_POLLS], daemon=True
         )
         self._thread.start()
+        stack.callback(protocol.close)
         stack.callback(self._thread.join)
         stack.callback(server.shutdown)
 

@@ -6,6 +6,8 @@ site. No CORS header is ever sent.
 """
 
 import ipaddress
+import selectors
+import socket
 import threading
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
@@ -14,7 +16,7 @@ from urllib.parse import parse_qs, urlsplit
 from werkzeug import Request, Response, exceptions
 from werkzeug.datastructures import MIMEAccept
 
-from causalstory.errors import InputError, LimitError
+from causalstory.errors import InputError, LimitError, StoreError
 from causalstory.kg.sparql import run_query
 
 __all__ = ["MAX_QUERIES_AT_ONCE", "MAX_REQUEST_BYTES", "PATH", "Protocol"]
@@ -62,7 +64,15 @@ class Protocol:
         self._dataset, self._page = dataset, page
         self._host_names = {"localhost", *(name.lower() for name in host_names)}
         self._seconds, self._max_rows = seconds, max_rows
-        self._slots = threading.BoundedSemaphore(MAX_QUERIES_AT_ONCE)
+        self._n_slots = MAX_QUERIES_AT_ONCE
+        self._slots = threading.BoundedSemaphore(self._n_slots)
+        self._closing = threading.Event()
+
+    def close(self) -> None:
+        """End the queries that are running, and return when they have."""
+        self._closing.set()
+        for _ in range(self._n_slots):
+            self._slots.acquire()
 
     def __call__(self, environ: dict, start_response: Callable) -> Iterable[bytes]:
         try:
@@ -82,7 +92,9 @@ class Protocol:
         if wants_page and request.method != "POST" and not request.query_string:
             return Response(self._page, mimetype="text/html")
         _check_same_site(request)
-        return self._answer(_query(request), request.accept_mimetypes)
+        return self._answer(
+            _query(request), request.accept_mimetypes, request.environ["werkzeug.socket"]
+        )
 
     def _check_host(self, header: str) -> None:
         try:
@@ -94,7 +106,7 @@ class Protocol:
                 f"This server does not answer to the name {header!r}. Add it with --allow-host."
             ) from None
 
-    def _answer(self, query: str, accepted: MIMEAccept) -> Response:
+    def _answer(self, query: str, accepted: MIMEAccept, client: socket.socket) -> Response:
         results_type, graph_type = _best(accepted, _RESULTS_TYPES), _best(accepted, _GRAPH_TYPES)
         if not (results_type or graph_type):
             raise _not_acceptable()
@@ -109,8 +121,9 @@ class Protocol:
                 results_type=results_type or "text/csv",
                 graph_type=graph_type or "text/turtle",
                 base_iri=_BASE_IRI,
+                is_abandoned=lambda: self._closing.is_set() or _has_hung_up(client),
             )
-        except LimitError as error:  # The protocol's status for a query that a service declines.
+        except (LimitError, StoreError) as error:  # The protocol's status for a declined query.
             raise exceptions.InternalServerError(str(error)) from None
         except InputError as error:
             raise exceptions.BadRequest(str(error)) from None
@@ -119,6 +132,15 @@ class Protocol:
         if answer.media_type not in (results_type, graph_type):
             raise _not_acceptable()
         return Response(answer.content, mimetype=answer.media_type)
+
+
+def _has_hung_up(client: socket.socket) -> bool:
+    with selectors.DefaultSelector() as selector:
+        selector.register(client, selectors.EVENT_READ)
+        try:
+            return bool(selector.select(0)) and not client.recv(1, socket.MSG_PEEK)
+        except OSError:
+            return True
 
 
 def _check_same_site(request: Request) -> None:

@@ -7,9 +7,14 @@ import faulthandler
 import io
 import json
 import os
+import signal
 import subprocess
 import sys
-from collections.abc import Mapping
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -17,7 +22,7 @@ from typing import Any, NamedTuple
 
 import pyoxigraph as ox
 
-from causalstory.errors import InputError, LimitError
+from causalstory.errors import InputError, LimitError, StoreError
 from causalstory.kg.guard import check_query
 from causalstory.kg.namespaces import PREFIXES
 
@@ -29,7 +34,8 @@ MAX_QUERY_BYTES = 4 << 30
 
 _JSON = "application/sparql-results+json"
 _N_TRIPLES = "application/n-triples"
-_EXIT_CODES = {3: InputError, 4: LimitError}
+_EXIT_CODES = {3: InputError, 4: LimitError, 5: StoreError}
+_SECONDS_BETWEEN_POLLS = 0.1
 
 
 @dataclass(frozen=True)
@@ -59,23 +65,17 @@ def run_query(
     graph_type: str = _N_TRIPLES,
     prefixes: Mapping[str, str] = PREFIXES,
     base_iri: str | None = None,
+    is_abandoned: Callable[[], bool] = lambda: False,
 ) -> Answer:
     """Query a Turtle file or an Oxigraph folder. Safe to call from several threads.
 
     SELECT and ASK answer in the media type `results_type`, the other forms in `graph_type`.
+    The query ends as soon as `is_abandoned` says that nobody waits for it.
     """
     request = _Request(
         str(dataset), text, dict(prefixes), base_iri, seconds, max_rows, results_type, graph_type
     )
-    # -P keeps the working folder off the path; the package is found where this process found it.
-    start = f"import sys; sys.path.append(sys.argv[1]); import {__name__} as m; m._serve()"
-    command = [sys.executable, "-P", "-c", start, str(Path(__file__).parents[2])]
-    try:
-        done = subprocess.run(
-            command, input=json.dumps(request).encode(), capture_output=True, timeout=seconds
-        )
-    except subprocess.TimeoutExpired:
-        raise LimitError(f"The query was stopped at the limit of {seconds:g} seconds.") from None
+    done = _in_a_process(request, is_abandoned)
     if done.returncode in _EXIT_CODES:
         raise _EXIT_CODES[done.returncode](done.stdout.decode())
     if done.returncode == 1 and b"MemoryError" not in done.stderr:
@@ -87,6 +87,30 @@ def run_query(
         )
     media_type, _, content = done.stdout.partition(b"\n")
     return Answer(media_type.decode(), content)
+
+
+def _in_a_process(
+    request: _Request, is_abandoned: Callable[[], bool]
+) -> subprocess.CompletedProcess[bytes]:
+    # -P keeps the working folder off the path; the package is found where this process found it.
+    start = f"import sys; sys.path.append(sys.argv[1]); import {__name__} as m; m._serve()"
+    command = [sys.executable, "-P", "-c", start, str(Path(__file__).parents[2]), str(os.getpid())]
+    deadline, pipe = time.monotonic() + request.seconds, subprocess.PIPE
+    with tempfile.TemporaryFile() as asked:
+        asked.write(json.dumps(request).encode())
+        asked.seek(0)
+        with subprocess.Popen(command, stdin=asked, stdout=pipe, stderr=pipe) as process:
+            try:
+                while (left := deadline - time.monotonic()) > 0:
+                    with suppress(subprocess.TimeoutExpired):
+                        output = process.communicate(timeout=min(left, _SECONDS_BETWEEN_POLLS))
+                        return subprocess.CompletedProcess(command, process.returncode, *output)
+                    if is_abandoned():
+                        raise LimitError("The query was stopped before its end.")
+            finally:
+                process.kill()
+                process.wait()
+    raise LimitError(f"The query was stopped at the limit of {request.seconds:g} seconds.")
 
 
 def rehearse(text: str) -> Answer:
@@ -144,14 +168,23 @@ def _cap_memory() -> None:
             resource.setrlimit(resource.RLIMIT_DATA, (MAX_QUERY_BYTES, ceiling))
 
 
+def _end_with_parent(parent: int) -> None:
+    """An orphan is given another parent, except on Windows."""
+    while os.name == "nt" or os.getppid() == parent:
+        time.sleep(_SECONDS_BETWEEN_POLLS)
+    os._exit(1)
+
+
 def _serve() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # Python's handler would wait for Oxigraph.
+    threading.Thread(target=_end_with_parent, args=[int(sys.argv[2])], daemon=True).start()
     _cap_memory()
     request = _Request(*json.load(sys.stdin))
-    # Should the parent be killed, this ends a runaway query, and needs no help from Python.
+    # The last resort against a runaway query, which needs no help from Python.
     faulthandler.dump_traceback_later(request.seconds + 1, exit=True)
     try:
         answer = _answer(request)
     except (InputError, OSError, RuntimeError, ValueError) as error:
         sys.stdout.buffer.write(str(error).encode(errors="replace"))
-        sys.exit(4 if isinstance(error, LimitError) else 3)
+        sys.exit(4 if isinstance(error, LimitError) else 5 if isinstance(error, OSError) else 3)
     sys.stdout.buffer.write(answer.media_type.encode() + b"\n" + answer.content)

@@ -8,6 +8,7 @@ import subprocess
 import sys
 from contextlib import closing
 from http.client import HTTPConnection
+from queue import Queue
 from types import SimpleNamespace
 from urllib.parse import urlencode, urlsplit
 
@@ -21,6 +22,7 @@ from causalstory.kg import dataset, endpoint_protocol
 from causalstory.kg.endpoint import EXAMPLES, Endpoint
 from causalstory.kg.endpoint_protocol import MAX_REQUEST_BYTES
 from causalstory.kg.graph import KnowledgeGraph
+from causalstory.kg.store import Store
 from tests.kg.helpers import claim_frame, graph_of
 
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -158,20 +160,51 @@ def test_a_query_opens_no_address_and_no_file(url, tmp_path):
             own.accept()
 
 
-def test_the_time_limit_ends_the_process_and_frees_its_place(knowledge, monkeypatch):
-    started = []
+@pytest.fixture
+def started(monkeypatch):
+    """The processes of the queries, as they start."""
+    processes = Queue()
 
     class Recorded(subprocess.Popen):
         def __enter__(self):
-            started.append(self)
+            processes.put(self)
             return self
 
     monkeypatch.setattr(subprocess, "Popen", Recorded)
+    return processes
+
+
+@pytest.mark.parametrize("who_leaves", ["client", "server"])
+def test_a_query_ends_when_nobody_waits_for_it(knowledge, started, who_leaves):
+    with Endpoint(knowledge, time_limit=600) as endpoint:
+        connection = HTTPConnection(urlsplit(endpoint.url).netloc)
+        connection.request("POST", "/sparql", ENDLESS, DIRECT)
+        process = started.get(timeout=60)
+        if who_leaves == "client":
+            connection.close()
+            assert process.wait(60) == -signal.SIGKILL
+            assert ask(endpoint.url, "ASK {}").code == 200
+    assert process.returncode == -signal.SIGKILL
+    connection.close()
+
+
+def test_it_keeps_serving_when_a_source_is_removed_from_its_store(tmp_path, monkeypatch):
+    monkeypatch.setattr(dataset, "_MOST_ROWS_WITHOUT_CACHE", 0)
+    claim_frame("a,CAUSES,b").to_csv(tmp_path / "claims.csv", index=False)
+    KnowledgeGraph.add_to_store(tmp_path / "store", tmp_path / "claims.csv")
+    with Endpoint(KnowledgeGraph().load(tmp_path / "store")) as endpoint:
+        Store(tmp_path / "store").remove("claims.csv")
+        reply = ask(endpoint.url, "SELECT ?n { ?x cs:causes/rdfs:label ?n }", Accept="text/csv")
+    assert reply.text.split() == ["n", "b"]
+    assert {path.name for path in (tmp_path / "store").iterdir()} == {"store.json", "sources"}
+
+
+def test_the_time_limit_ends_the_process_and_frees_its_place(knowledge, started, monkeypatch):
     monkeypatch.setattr(endpoint_protocol, "MAX_QUERIES_AT_ONCE", 1)
     with Endpoint(knowledge, time_limit=0.5) as endpoint:
         replies = [ask(endpoint.url, ENDLESS) for _ in range(2)]
     assert [(each.code, "0.5 seconds" in each.text) for each in replies] == [(500, True)] * 2
-    assert [process.returncode for process in started] == [-signal.SIGKILL] * 2
+    assert [process.returncode for process in started.queue] == [-signal.SIGKILL] * 2
 
 
 def test_saved_assessments_are_served_and_the_graph_is_untouched(knowledge, tmp_path):
