@@ -14,7 +14,7 @@ import numpy as np
 __all__ = ["Hierarchy"]
 
 _Arrival = tuple[int, int | None]  # a concept, and the source of the link that led to it
-_Way = tuple[int, "_Way | None"]  # a concept, and the way to the one below it
+_Way = tuple[int, int, "_Way | None"]  # a concept, its height, and the way to the one below it
 
 
 class _Links:
@@ -62,11 +62,16 @@ class Hierarchy:
                     queue.append((child, below))
         return dict(queue).keys()
 
+    def distance(self, concept: int, ancestor: int) -> int:
+        """The number of `steps`."""
+        way = self._ways(concept).get(ancestor)
+        return way[1] if way else 0
+
     def steps(self, concept: int, ancestor: int) -> list[tuple[int, int]]:
         """The (child, parent) links of a shortest way up; none if there is no way."""
         way, downwards = self._ways(concept).get(ancestor), []
         while way:
-            reached, way = way
+            reached, _, way = way
             downwards.append(reached)
         return list(pairwise(reversed(downwards)))
 
@@ -74,14 +79,14 @@ class Hierarchy:
         """For each ancestor, a shortest way up to it. Ways share their beginnings."""
         if concept not in self._ways_up:
             queue: list[_Arrival] = [(concept, None)]
-            ways: dict[_Arrival, _Way] = {queue[0]: (concept, None)}
+            ways: dict[_Arrival, _Way] = {queue[0]: (concept, 0, None)}
             shortest: dict[int, _Way] = {}
             for child, below in queue:
-                shortest.setdefault(child, ways[child, below])
+                shortest.setdefault(child, way := ways[child, below])
                 for parent, above in self._up[child]:
                     is_new = (parent, above) not in ways and parent not in self._barriers
                     if is_new and self._chains(below, child, above):
-                        ways[parent, above] = (parent, ways[child, below])
+                        ways[parent, above] = (parent, way[1] + 1, way)
                         queue.append((parent, above))
             self._ways_up[concept] = shortest
         return self._ways_up[concept]

@@ -1,8 +1,9 @@
 """Turn the matches of the discovery patterns into stories, one for each drug."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
+from causalstory.kg.claims import ORIGINS, Claim
 from causalstory.kg.event import Event
 from causalstory.kg.index import Edge, Index, Scope
 from causalstory.kg.patterns import Pattern
@@ -17,8 +18,12 @@ _ROLE_ORDER = list(dict.fromkeys([Role.CONFOUNDER, Role.MEDIATOR, *Role]))
 
 # "Infection causes hepatitis", mined from a sentence, says nothing of a condition five levels down.
 _MOST_STEPS_TO_A_MINED_CLAIM = 2
+# Claims at each level of a deep hierarchy meet in every pairing, and by ever longer routes.
+_MOST_FINDINGS_ALIKE = 5
+_MOST_LINKS_LISTED = 4
 
-_Step = Edge | tuple[int, int]
+_Climb = list[tuple[int, int]]  # (child, parent) links
+_Step = Edge | _Climb
 
 
 def tell_stories(
@@ -38,12 +43,10 @@ class _Teller:
     def __init__(self, index: Index, event: Event, matches: Sequence[Match]) -> None:
         self._index, self._event = index, event
         never = index.stopped | event.itself
-        routes = [
-            (match, self._route(match))
-            for match in matches
-            if match.candidate not in never and self._is_sound(match)
-        ]
-        children = {step[0] for _, route in routes for step in route if not isinstance(step, Edge)}
+        sound = [each for each in matches if each.candidate not in never and self._is_sound(each)]
+        routes = [(match, self._route(match)) for match in self._telling(sound)]
+        climbs = (step for _, route in routes for step in route if not isinstance(step, Edge))
+        children = {child for climb in climbs for child, _ in climb}
         self._is_a = {(e.subject, e.object): e.claim for e in index.edges(children, LINKS)}
         self._findings: dict[int | None, dict[int | None, set[Finding]]]
         self._findings = defaultdict(lambda: defaultdict(set))
@@ -78,7 +81,7 @@ class _Teller:
         for edge in match.edges:
             if edge.subject == match.candidate:
                 continue
-            climb = len(self._index.hierarchy.steps(edge.object, match.candidate))
+            climb = self._index.hierarchy.distance(edge.object, match.candidate)
             # To cause a term of the event is not to cause a candidate that it also falls under.
             if climb and edge.object in self._event.terms:
                 return False
@@ -86,20 +89,72 @@ class _Teller:
                 return False
         return True
 
+    def _telling(self, matches: list[Match]) -> Iterator[Match]:
+        """The best few of each kind, and the best of each claim, so that no claim goes unshown."""
+        alike = defaultdict(list)
+        for match in matches:
+            origins = tuple(edge.claim.origin for edge in match.edges)
+            alike[match.drug, match.candidate, match.pattern.name, origins].append(match)
+        spare: list[Match] = []
+        shown: set[tuple] = set()
+        for (_, candidate, *_), group in alike.items():
+            if candidate is not None and len(group) > _MOST_FINDINGS_ALIKE:
+                group.sort(key=self._merit)
+                spare += group[_MOST_FINDINGS_ALIKE:]
+                del group[_MOST_FINDINGS_ALIKE:]
+            shown.update(key for match in group for key in _claim_keys(match))
+            yield from group
+        unshown = [match for match in spare if not shown.issuperset(_claim_keys(match))]
+        for match in sorted(unshown, key=self._merit):
+            if not shown.issuperset(keys := _claim_keys(match)):
+                shown.update(keys)
+                yield match
+
+    def _merit(self, match: Match) -> tuple:
+        """Best first: by the weakest claim, then by the shortest route."""
+        distance, name = self._index.hierarchy.distance, self._index.lexicon.name
+        first, claims = match.edges[0], [edge.claim for edge in match.edges]
+        assert match.candidate is not None
+        climb = distance(first.object, match.candidate)
+        return (
+            not all(claim.curated for claim in claims),
+            -min(claim.support - claim.against for claim in claims),
+            climb + (0 if match.drug is None else distance(match.drug, first.subject)),
+            [(claim.subject, claim.predicate, claim.object) for claim in claims],
+            name(match.candidate),
+        )
+
     def _route(self, match: Match) -> list[_Step]:
         """The match's claims, with the links of the hierarchy that join them."""
         steps = self._index.hierarchy.steps
         route: list[_Step] = []
         for edge in match.edges:
             if match.drug is not None:
-                route += steps(match.drug, edge.subject)
-            route += [*self._event.links_to(edge), edge]
+                route.append(steps(match.drug, edge.subject))
+            route += [self._event.links_to(edge), edge]
             if match.candidate is not None and match.candidate not in (edge.subject, edge.object):
-                route += steps(edge.object, match.candidate)
+                route.append(steps(edge.object, match.candidate))
         return route
 
+    def _links(self, climb: _Climb) -> list[Claim]:
+        """A long way up is one claim, with the sources of its links and their least support."""
+        links = [self._is_a[link] for link in climb]
+        if len(links) <= _MOST_LINKS_LISTED:
+            return links
+        is_a = all(link.predicate == "ISA" for link in links)
+        whole = Claim(
+            *(links[0].subject, "ISA" if is_a else "COUNTS_TOWARD", links[-1].object),
+            support=min(link.support for link in links),
+            sources=tuple(sorted({source for link in links for source in link.sources})),
+            origin=min({link.origin for link in links}, key=ORIGINS.index),
+            curated=all(link.curated for link in links),
+        )
+        return [whole]
+
     def _finding(self, pattern: Pattern, route: list[_Step]) -> Finding:
-        claims = [step.claim if isinstance(step, Edge) else self._is_a[step] for step in route]
+        claims: list[Claim] = []
+        for step in route:
+            claims += [step.claim] if isinstance(step, Edge) else self._links(step)
         weighed = [claim for claim in claims if not claim.is_link] or claims
         return Finding(
             role=pattern.role,
@@ -117,6 +172,13 @@ class _Teller:
             if concept is not None
         ]
         return dict(sorted(candidates, key=lambda each: (_rank(each[1].findings[0]), each[1].name)))
+
+
+def _claim_keys(match: Match) -> list[tuple]:
+    return [
+        (match.drug, match.pattern.name, edge.subject, edge.claim.predicate, edge.object)
+        for edge in match.edges
+    ]
 
 
 def _rank(finding: Finding) -> tuple[int, bool, float, int]:

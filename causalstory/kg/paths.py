@@ -22,6 +22,8 @@ _SIGNS = {
 }
 # Mined graphs have hubs with thousands of claims, so longer chains go on only from the best.
 _MOST_LINKING_CONCEPTS = 200
+# In a deep hierarchy a claim goes on by the nearest, and by those that no better claim has met.
+_MOST_BROADER_LINKS = 5
 
 
 @dataclass(frozen=True)
@@ -59,12 +61,14 @@ def mechanisms(index: Index, drug: int, event: Event, scope: Scope) -> list[Chai
     firsts = _by_link(index, index.edges(own, _SIGNS, None, scope), "object", barred)
     into_event = index.edges(None, _SIGNS, event.terms | event.lenders, scope)
     lasts = _by_link(index, filter(event.may_use, into_event), "subject", barred)
-    chains = [
-        Chain((first, lasts[link]))
-        for reached, first in firsts.items()
-        for link in index.hierarchy.ancestors(reached)
-        if link in lasts
-    ]
+    chains: list[Chain] = []
+    unmet = set(lasts)
+    for reached, first in firsts.items():
+        links = (link for link in index.hierarchy.ancestors(reached) if link in lasts)
+        for place, link in enumerate(links):
+            if place < _MOST_BROADER_LINKS or link in unmet:
+                chains.append(Chain((first, lasts[link])))
+                unmet.discard(link)
     chains += [
         Chain((firsts[middle.subject], middle.claim, lasts[middle.object]))
         for middle in index.edges(_best(firsts), _SIGNS, _best(lasts), scope)

@@ -8,6 +8,7 @@ import pytest
 
 from causalstory.errors import InputError, UnknownNameError
 from causalstory.kg.graph import KnowledgeGraph
+from causalstory.study.literature import explore
 from tests.kg.helpers import claim_frame, graph_of, roles, supports
 
 
@@ -210,3 +211,33 @@ def test_every_name_that_the_starter_defines_finds_its_own_concept():
             for spelling in (name, *synonyms):
                 assert knowledge.resolve(spelling).name == name
     assert {claim.support for claim in knowledge.claims()} == {1}
+
+
+def deep_graph(levels):
+    """At each level a class of the drug treats and causes a condition, which causes the event."""
+    claims = [
+        f"class {n},ISA,class {n + 1}; state {n},ISA,state {n + 1}; class {n},TREATS,state {n};"
+        f"class {n},CAUSES,state {n}; state {n},CAUSES,e"
+        for n in range(levels)
+    ]
+    return KnowledgeGraph().add_claims(claim_frame(";".join(claims)).drop(columns="count"))
+
+
+def test_a_story_grows_with_its_claims_however_deep_the_hierarchy():
+    def size(levels):
+        found = explore(deep_graph(levels), "class 0", "e")
+        findings = [each for candidate in found.story.candidates for each in candidate.findings]
+        shown = {claim for each in findings for claim in each.claims if claim.predicate != "ISA"}
+        assert len(shown) == 3 * levels
+        assert len(found.story.with_role("confounder")) == levels
+        return sum(len(each.claims) for each in (*findings, *found.mechanisms))
+
+    assert size(80) < 2.2 * size(40)
+
+
+def test_a_long_way_up_is_one_link():
+    knowledge = graph_of("d,TREATS,c0;" + ";".join(f"c{n},ISA,c{n + 1}" for n in range(9)))
+    knowledge.add_claims(claim_frame("c9,CAUSES,e"), curated=True)
+    (found,) = knowledge.story("d", "e").with_role("confounder")
+    sentences = [claim.sentence() for claim in found.findings[0].claims]
+    assert sentences == ["d treats c0", "c0 is a kind of c9", "c9 causes e"]
