@@ -88,17 +88,22 @@ def load(
 ) -> None:
     """Create a store, or add to one. Then pass it to any command as --knowledge."""
     from causalstory.kg.graph import KnowledgeGraph
+    from causalstory.kg.store import Store
 
+    before = Store(store).sources() if Store(store).exists() else []
     added = KnowledgeGraph.add_to_store(store, *files)
     for info in added:
         _say_source(info)
     if not added:
         say("The store already holds all of this.")
     held = KnowledgeGraph().load(store)
+    for info in before:
+        if info not in held.sources:
+            say(f"This replaces the earlier version of {info.name} ({info.checksum[:12]}).")
     for info in held.sources:
         if info not in added and info.name in {new.name for new in added}:
             say(
-                f"The store also holds an earlier {info.name}, whose claims still count. "
+                f"The store also holds another {info.name}, whose claims still count. "
                 f"To drop it: causalstory kg remove {store} {info.checksum[:12]}",
                 style="yellow",
             )

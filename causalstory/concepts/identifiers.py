@@ -6,7 +6,16 @@
 
 import re
 
-__all__ = ["curie", "is_curie", "prefix_of"]
+__all__ = ["VOCABULARIES", "curie", "is_curie", "prefix_of"]
+
+# Prefixes that mean the same in any file, whatever address it gives for them.
+VOCABULARIES = frozenset(
+    {
+        *("ATC", "CHEBI", "DOID", "DRUGBANK", "EFO", "HGNC", "HP", "ICD10", "ICD10CM", "ICD9"),
+        *("ICD9CM", "LOINC", "MEDDRA", "MESH", "MONDO", "NCBIGENE", "NCIT", "OAE", "OMIM", "OMOP"),
+        *("ORPHANET", "RXNORM", "SNOMED", "SYMP", "UMLS", "UNII"),
+    }
+)
 
 _ALIASES = {
     "DRUGBANK_ID": "DRUGBANK",
@@ -19,10 +28,17 @@ _ALIASES = {
     "UMLS_CUI": "UMLS",
 }
 _KNOWN_IRI = re.compile(
-    r"https?://(?:purl\.obolibrary\.org/obo/([A-Za-z]+)_"
-    r"|identifiers\.org/([\w.]+)[/:]"
+    r"https?://(?:www\.)?(?:purl\.obolibrary\.org/obo/([A-Za-z]+)_"
+    r"|(?:identifiers\.org|bioregistry\.io)/([\w.]+)[/:](?:[A-Za-z]+:)?"
     r"|purl\.bioontology\.org/ontology/(\w+)/"
-    r"|id\.nlm\.nih\.gov/(mesh)/)([\w.-]+)"
+    r"|id\.nlm\.nih\.gov/(mesh)/(?:\d{4}/)?"
+    r"|(mesh)b\.nlm\.nih\.gov/record/ui\?ui="
+    r"|(snomed)\.info/(?:id|sct)/"
+    r"|(?:linkedlifedata\.com/resource|uts\.nlm\.nih\.gov/uts)/(umls)/(?:id|concept)/"
+    r"|ncicb\.(nci)\.nih\.gov/xml/owl/EVS/Thesaurus\.owl#"
+    r"|(?:go\.)?(drugbank)\.(?:ca|com)/drugs/"
+    r"|(omim)\.org/entry/"
+    r"|(?:ebi\.ac\.uk/efo|orpha\.net/ORDO)/(EFO|Orphanet)_)([\w.-]+)"
 )
 _CUI = re.compile(r"C\d{7}")
 

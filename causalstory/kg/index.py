@@ -20,6 +20,7 @@ from causalstory.concepts.lexicon import Lexicon
 from causalstory.kg.claims import ORIGINS, STARTER, Claim, Evidence
 from causalstory.kg.evidence import SIDES, Side
 from causalstory.kg.predicates import LINKS
+from causalstory.kg.prefixes import entries_to_merge
 from causalstory.kg.source import Source
 
 __all__ = ["STOP_LIST", "Edge", "Index", "Scope"]
@@ -92,7 +93,7 @@ class Scope:
 class Index:
     def __init__(self, sources: Sequence[Source]) -> None:
         self.sources = sources
-        self.lexicon = Lexicon([source.entries for source in sources])
+        self.lexicon = Lexicon(entries_to_merge(sources))
         self.stopped = {concept for name in STOP_LIST for concept in self.lexicon.meanings(name)}
         self._database = duckdb.connect(config={"threads": 1})
         self.hierarchy = Hierarchy(self._without_overruled(self._links()), self.stopped)

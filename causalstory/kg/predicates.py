@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from causalstory.concepts.identifiers import curie
 
-__all__ = ["LINKS", "PREDICATES", "Reading", "read_predicate"]
+__all__ = ["LINKS", "PREDICATES", "Reading", "is_sameness", "read_predicate"]
 
 PREDICATES: dict[str, dict] = tomllib.loads(
     files("causalstory.ontologies").joinpath("predicates.toml").read_text("utf-8")
@@ -46,5 +46,13 @@ def read_predicate(text: str) -> Reading | None:
     if text.upper().startswith("NEG_"):
         reading = read_predicate(text[4:])
         return reading._replace(negated=True) if reading else None
-    local_name = re.split(r"[:#/]", text)[-1]
-    return _READINGS.get(_letters(curie(text))) or _READINGS.get(_letters(local_name))
+    return _READINGS.get(_letters(curie(text))) or _READINGS.get(_local_name(text))
+
+
+def is_sameness(text: str) -> bool:
+    """Whether a relation of SKOS, OWL or Biolink makes two codes one concept."""
+    return _local_name(text) in ("exactmatch", "sameas", "equivalentclass")
+
+
+def _local_name(text: str) -> str:
+    return _letters(re.split(r"[:#/]", text)[-1])

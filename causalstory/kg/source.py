@@ -3,7 +3,7 @@
 import hashlib
 from collections import Counter, defaultdict, namedtuple
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import pyarrow as pa
@@ -43,6 +43,7 @@ class SourceInfo:
     counts: Mapping[str, int]
     skipped: Mapping[str, int]
     labels: tuple[str, ...] = ()  # the sources that its rows of evidence name
+    prefixes: Mapping[str, str] = field(default_factory=dict)  # those that it declares
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +55,7 @@ class Source:
     triples: bytes = b""  # RDF other than claims, as N-Triples
     pattern: str = ""
     cache: Path | None = None  # where its store keeps rebuildable files
+    place: str = ""  # a digest of the path that it was read from
 
     @classmethod
     def of_names(
@@ -79,6 +81,7 @@ class SourceBuilder:
         self.name, self.origin, self.curated = name, origin, curated
         self.entries = Entries()
         self.skipped: Counter[str] = Counter()
+        self.prefixes: dict[str, str] = {}
         self.triples = b""
         self.pattern = ""
         self._rows: list[_Row] = []
@@ -134,7 +137,9 @@ class SourceBuilder:
         }
         labels = tuple(sorted(rows["source"].unique().to_pylist()))
         return Source(
-            SourceInfo(self.name, form, checksum, counts, dict(+self.skipped), labels),
+            SourceInfo(
+                self.name, form, checksum, counts, dict(+self.skipped), labels, self.prefixes
+            ),
             entries,
             EvidenceTable.in_memory(rows),
             pa.table([[link[end] for link in links] for end in (0, 1)], schema=_LINKS),

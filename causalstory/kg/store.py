@@ -71,13 +71,13 @@ class Store:
             if not self.exists():
                 self._commit([])
             records, added = self._records(), []
+            given = {source.info.checksum for source in sources}
             try:
                 for source in sources:
                     if all(record["checksum"] != source.info.checksum for record in records):
                         self._write_source(source)
-                        if source.pattern:  # An edited pattern replaces its earlier self.
-                            records = [r for r in records if r["name"] != source.info.name]
-                        records.append(plain(source.info) | {"key_rules": key_rules()})
+                        notes = {"key_rules": key_rules(), "place": source.place}
+                        records = _with_record(records, plain(source.info) | notes, given)
                         added.append(source.info)
                 self._commit(records)
             finally:
@@ -171,6 +171,24 @@ class Store:
         )
 
 
+def _with_record(records: list[_Record], new: _Record, given: set[str]) -> list[_Record]:
+    """An edited file takes the place of its earlier version, as the order decides names."""
+    for at, old in enumerate(records):
+        if old["name"] == new["name"] and _is_edition_of(old, new, given):
+            return [*records[:at], new, *records[at + 1 :]]
+    return [*records, new]
+
+
+def _is_edition_of(old: _Record, new: _Record, given: set[str]) -> bool:
+    if new["format"] == PATTERN_FORMAT:
+        return True
+    # A file that was written anew from other sources, as by `kg extract`, is a further batch.
+    labels = [set(record["labels"]) for record in (old, new)]
+    is_about_the_same = not all(labels) or not labels[0].isdisjoint(labels[1])
+    is_same_file = bool(new["place"]) and old.get("place") == new["place"]
+    return is_same_file and is_about_the_same and old["checksum"] not in given
+
+
 def _info(record: _Record) -> SourceInfo:
     fields = {name: record[name] for name in ("name", "format", "checksum", "counts", "skipped")}
-    return SourceInfo(**fields, labels=tuple(record["labels"]))
+    return SourceInfo(**fields, labels=tuple(record["labels"]), prefixes=record.get("prefixes", {}))

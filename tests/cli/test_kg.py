@@ -43,9 +43,7 @@ def test_bad_input_exits_2_and_writes_nothing(run, tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
-def test_an_edited_pattern_replaces_its_earlier_self_and_edited_claims_say_they_do_not(
-    run, tmp_path
-):
+def test_an_edited_file_replaces_its_earlier_self(run, tmp_path):
     pattern, claims, store = tmp_path / "mine.rq", tmp_path / "mine.csv", tmp_path / "store"
     story = ("kg", "story", "--drug", "d", "--event", "e", "--knowledge", store, "--no-starter")
 
@@ -59,5 +57,6 @@ def test_an_edited_pattern_replaces_its_earlier_self_and_edited_claims_say_they_
 
     assert "earlier" not in load("complicates", "a")
     assert "your pattern mine (1)\n  a (other cause): a complicates e" in run(*story).out
-    assert "an earlier mine.csv, whose claims still count" in load("precedes", "b")
+    assert "replaces the earlier version of mine.csv" in load("precedes", "b")
     assert "Your pattern mine finds nothing" in run(*story).out
+    assert run("kg", "sources", store).out.count("mine.csv") == 1

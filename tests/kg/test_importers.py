@@ -49,10 +49,12 @@ def test_semmeddb_counts_papers_and_corrupt_rows(tmp_path):
     knowledge = load(semmeddb(tmp_path))
     assert supports(knowledge)["Sepsis", "CAUSES", "Kidney Failure, Acute"] == (2, 1)
     assert sorted(knowledge.sources[0].skipped.values()) == [1, 1, 1]
-    assert knowledge.sources[0].counts["evidence"] == len(PREDICATIONS) - 3
+    assert (
+        knowledge.sources[0].counts["evidence"] == len(PREDICATIONS) - 3 + 1
+    )  # a row has two genes
     # One paper's ISA claim does not make infection a term of the event.
     found = roles(knowledge.story("d", "acute kidney failure"))
-    assert set(found) == {"Sepsis", "IL6", "Infection", 'Sjögren\'s "syndrome"'}
+    assert set(found) == {"Sepsis", "IL6", "IL6R", "Infection", 'Sjögren\'s "syndrome"'}
 
 
 def test_semmeddb_with_a_header_and_twelve_columns_is_the_same(tmp_path):
@@ -146,7 +148,7 @@ def test_a_claim_table_counts_its_corrupt_rows_and_never_doubles(tmp_path):
         ("a.csv", "subject,predicate,object\n", "holds no claim|no rows"),
         ("a.csv", "subject,predicate,object\na,LOVES,b\n", "line 2: 'LOVES' is not a predicate"),
         ("a.ttl", "<urn:a> <urn:b>", "Cannot read a.ttl as RDF"),
-        ("a.csv", "C0000001,ENG,P\n", "give the file as it is distributed"),
+        ("a.csv", "C0000001,Gout,P\n", "give the file as it is distributed"),
         ("a.owl", "", "holds no RDF triple"),
         ("a.json", '{"subject": "a"}', "JSON needs an @context"),
         ("a.ttl", ONLY_IMPORTS, "only an ontology's header. .* load urn:other yourself"),

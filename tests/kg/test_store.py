@@ -51,6 +51,19 @@ def test_sources_are_added_once_listed_and_removed(store, tmp_path):
         Store(store).remove("b.cvs")
 
 
+def test_only_an_edition_of_the_same_file_replaces_a_source(tmp_path):
+    def subjects_after(folder, row):
+        (tmp_path / folder).mkdir(exist_ok=True)
+        path = written(tmp_path / folder, "claims.csv", f"subject,predicate,object,source\n{row}")
+        KnowledgeGraph.add_to_store(tmp_path / "store", path)
+        return {claim.subject for claim in KnowledgeGraph().load(tmp_path / "store").claims()}
+
+    assert subjects_after("mine", "a,CAUSES,e,first.xml") == {"a"}
+    assert subjects_after("mine", "b,CAUSES,e,first.xml") == {"b"}
+    assert subjects_after("mine", "c,CAUSES,e,second.xml") == {"b", "c"}
+    assert subjects_after("theirs", "d,CAUSES,e,first.xml") == {"b", "c", "d"}
+
+
 def test_a_kill_leaves_the_earlier_store_and_the_next_load_tidies_up(store, tmp_path):
     killed = subprocess.run([sys.executable, "-c", KILLED_LOAD, store, table(tmp_path, "b")])
     assert killed.returncode == 9

@@ -1,9 +1,11 @@
 """Recognise each file of knowledge as it is distributed, and hand it to its importer."""
 
+import hashlib
 import logging
 import os
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from causalstory.errors import InputError
@@ -11,7 +13,7 @@ from causalstory.files.reading import checksum, plain_name, read_text
 from causalstory.files.scratch import Scratch
 from causalstory.files.tables import split_sheet_name
 from causalstory.files.writing import PathLike
-from causalstory.kg.importers import archives, athena, obo, rdf, semmeddb, umls
+from causalstory.kg.importers import archives, athena, kgx, obo, rdf, semmeddb, umls
 from causalstory.kg.importers.blocks import opening_of
 from causalstory.kg.importers.mapping import TableMapping, read_mappings
 from causalstory.kg.importers.tables import is_claims_or_mapped, read_knowledge_table
@@ -36,14 +38,14 @@ def read_sources(paths: Sequence[PathLike]) -> list[Source]:
             )
     with Scratch() as scratch:
         given = (Path(path).expanduser() for path in paths)
-        return _read_files([file for path in given for file in _expand(path, scratch)])
+        return _read_files({file: path for path in given for file in _expand(path, scratch)})
 
 
-def _read_files(files: list[Path]) -> list[Source]:
+def _read_files(given_as: dict[Path, Path]) -> list[Source]:
     """Column mappings, and the companion files of SemMedDB and Athena, serve the other files."""
-    mapping_files = [file for file in files if plain_name(file).suffix == ".toml"]
+    mapping_files = [file for file in given_as if plain_name(file).suffix == ".toml"]
     mappings = [mapping for file in mapping_files for mapping in read_mappings(file)]
-    files = [file for file in files if file not in mapping_files]
+    files = [file for file in given_as if file not in mapping_files]
     if mapping_files and not files:
         raise InputError(f"{mapping_files[0]} is a column mapping. Give its table along with it.")
     openings = {file: _telling_opening(file, mappings) for file in files}
@@ -56,8 +58,16 @@ def _read_files(files: list[Path]) -> list[Source]:
             sources += Store(file).read()
         elif file not in companions.values():
             log.info("Reading %s", file.name)
-            sources.append(_checked(_read_file(file, opening, companions, mappings)))
+            source = _checked(_read_file(file, opening, companions, mappings))
+            sources.append(replace(source, place=_place(file, given_as[file])))
     return sources
+
+
+def _place(file: Path, given: Path) -> str:
+    """The same for each version of a file. Saved assessments are never versions of one another."""
+    if file.name == "story.ttl":
+        return ""
+    return hashlib.sha256(os.fsencode(given.resolve() / file.name)).hexdigest()[:16]
 
 
 def _telling_opening(file: Path, mappings: Sequence[TableMapping]) -> str:
@@ -105,6 +115,8 @@ def _read_file(
         )
     if suffix == ".obo":
         return obo.read_obo(path)
+    if kgx.is_json(path, opening):
+        return kgx.read_json(path)
     if suffix in rdf.SUFFIXES:
         return rdf.read_rdf(path)
     if semmeddb.recognises(opening):

@@ -1,56 +1,99 @@
-"""KGX nodes and edges, as TSV or JSON Lines. The two files meet through their identifiers."""
+"""KGX nodes and edges, as TSV, JSON Lines or JSON. They meet through their identifiers."""
 
 import json
+import re
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from causalstory.concepts.identifiers import curie, is_curie
 from causalstory.errors import InputError
-from causalstory.files.reading import read_text
+from causalstory.files.reading import checksum, plain_name, read_text
 from causalstory.files.tables import Table, read_table
-from causalstory.files.values import label_key
+from causalstory.kg.importers import biolink
 from causalstory.kg.importers.claim_table import cells, is_negated
-from causalstory.kg.predicates import read_predicate
-from causalstory.kg.source import SourceBuilder
+from causalstory.kg.predicates import LINKS, is_sameness, read_predicate
+from causalstory.kg.source import Source, SourceBuilder, source_name
 
-__all__ = ["EDGE_COLUMNS", "NODE_COLUMNS", "json_lines", "read_kgx", "recognises"]
+__all__ = [
+    "ALIASES",
+    "EDGE_COLUMNS",
+    "NODE_COLUMNS",
+    "is_json",
+    "read_json",
+    "read_kgx",
+    "recognises",
+]
 
-NODE_COLUMNS = ("id", "name", "category", "synonym", "xref")
-EDGE_COLUMNS = (
-    *("subject", "predicate", "object", "negated", "publications", "primary_knowledge_source"),
-    *("knowledge_level", "agent_type"),
-)
+NODE_COLUMNS = ("id", "name", "category", "synonym", "exact_synonym", "xref", "deprecated")
+EDGE_COLUMNS = ("subject", "predicate", "object", "negated", "publications", *biolink.COLUMNS)
+# As RTX-KG2 heads them.
+ALIASES = {
+    f"qualified_object_{part}": f"object_{part}_qualifier" for part in ("direction", "aspect")
+}
 
 _KINDS = {
     **dict.fromkeys(["drug", "smallmolecule", "chemicalentity", "molecularmixture"], "drug"),
     **dict.fromkeys(["disease", "phenotypicfeature", "diseaseorphenotypicfeature"], "condition"),
+    **dict.fromkeys(["behavioralfeature", "clinicalfinding"], "condition"),
 }
-_MINED = {"text_mining_agent", "prediction", "statistical_association", "text_co_occurrence"}
+_PMID = re.compile(r"(?:PMID:? ?|pubmed[:/]|pubmed\.ncbi\.nlm\.nih\.gov/)(\d+)", re.IGNORECASE)
 
 
 def recognises(table: Table) -> bool:
-    if {"subject", "predicate", "object"} <= set(table.frame):
-        is_biolink = table.text("predicate").str.lower().str.startswith("biolink:").any()
-        is_coded = table.text("subject").dropna().map(is_curie).any()
-        return bool(is_biolink and is_coded) and "count" not in table.frame
-    return {"id", "category"} <= set(table.frame)
+    if not {"subject", "predicate", "object"} <= set(table.frame):
+        return {"id", "category"} <= set(table.frame)
+    is_coded = table.text("subject").dropna().map(lambda text: is_curie(curie(text, "?"))).any()
+    is_biolink = table.text("predicate").str.lower().str.contains("biolink[:/]").any()
+    is_qualified = not set(biolink.COLUMNS).isdisjoint(table.frame)
+    return bool(is_coded and (is_qualified or (is_biolink and "count" not in table.frame)))
 
 
-def json_lines(path: Path) -> Table:
+def is_json(path: Path, opening: str) -> bool:
+    suffix = plain_name(path).suffix
+    is_graph = re.search(r'"(nodes|edges)"\s*:\s*\[', opening) and "@context" not in opening
+    return suffix == ".jsonl" or (suffix == ".json" and bool(is_graph))
+
+
+def read_json(path: Path) -> Source:
     try:
-        records = [json.loads(line) for line in read_text(path).split("\n") if line.strip()]
-        rows = [{key: _joined(value) for key, value in record.items()} for record in records]
-    except (ValueError, AttributeError, RecursionError) as error:
-        raise InputError(f"{path.name} is not KGX, with a JSON object a line: {error}.") from error
-    table = read_table(pd.DataFrame(rows), name=path.name)
-    if not recognises(table):
-        raise InputError(f"{path.name} holds neither KGX nodes nor KGX edges.")
-    return table
+        if plain_name(path).suffix == ".json":
+            graph = json.loads(read_text(path))
+            records = [*graph.get("nodes", []), *graph.get("edges", [])]
+        else:
+            records = [json.loads(line) for line in read_text(path).split("\n") if line.strip()]
+        rows = [_flat(record) for record in records]
+    except InputError:
+        raise
+    except (ValueError, AttributeError, TypeError, RecursionError) as error:
+        raise InputError(
+            f"{path.name} is not KGX, with a JSON object a record: {error}."
+        ) from error
+    builder = SourceBuilder(source_name(path))
+    nodes, edges = ([row for row in rows if ("subject" in row) == side] for side in (False, True))
+    for part in filter(None, (nodes, edges)):
+        table = read_table(pd.DataFrame(part), aliases=ALIASES, name=path.name)
+        if not ({"id", "category"} <= set(table.frame) or part is edges):
+            raise InputError(f"{path.name} holds neither KGX nodes nor KGX edges.")
+        (_add_edges if part is edges else _add_nodes)(builder, table)
+    return builder.build("KGX", checksum(path))
 
 
-def _joined(value: object) -> object:
-    return "|".join(map(str, value)) if isinstance(value, list) else value
+def _flat(record: dict[str, Any]) -> dict[str, object]:
+    """Lists as the TSV has them. Nested qualifiers and sources become columns of their own."""
+    row: dict[str, object] = {}
+    for key, value in record.items():
+        items = value if isinstance(value, list) else [value]
+        for item in (each for each in items if isinstance(each, dict)):
+            column = item.get("qualifier_type_id") or item.get("resource_role")
+            row[biolink.term(column) or key] = item.get("qualifier_value") or item.get(
+                "resource_id"
+            )
+        if plain := [str(each) for each in items if not isinstance(each, dict | None)]:
+            row[key] = "|".join(plain)
+    return row
 
 
 def read_kgx(table: Table, name: str) -> SourceBuilder:
@@ -60,42 +103,58 @@ def read_kgx(table: Table, name: str) -> SourceBuilder:
     return builder
 
 
+def _rows(table: Table, columns: Sequence[str]) -> Iterator[dict[str, str | None]]:
+    values = zip(*(cells(table, each) for each in columns), strict=True)
+    return (dict(zip(columns, row, strict=True)) for row in values)
+
+
 def _add_nodes(builder: SourceBuilder, table: Table) -> None:
-    columns = (cells(table, each) for each in NODE_COLUMNS)
-    for code, name, categories, synonyms, references in zip(*columns, strict=True):
-        if code is None:
+    for node in _rows(table, NODE_COLUMNS):
+        if node["id"] is None:
             builder.skipped["corrupt, with no id"] += 1
-            continue
-        kinds = (
-            _KINDS.get(label_key(each).removeprefix("biolink:")) for each in _parts(categories)
-        )
-        kind = next(filter(None, kinds), "other")
-        entry = builder.entries.add(name, curie(code), kind, _parts(synonyms))
-        builder.entries.attach(entry, "xref", map(curie, _parts(references)))
+        elif biolink.term(node["deprecated"]) in ("true", "1"):
+            builder.skipped["obsolete"] += 1
+        else:
+            categories = (biolink.term(each).replace("_", "") for each in _parts(node["category"]))
+            kind = next(filter(None, map(_KINDS.get, categories)), "other")
+            synonyms = _parts(node["synonym"]) + _parts(node["exact_synonym"])
+            entry = builder.entries.add(node["name"], curie(node["id"]), kind, synonyms)
+            builder.entries.attach(entry, "xref", map(curie, _parts(node["xref"])))
 
 
 def _add_edges(builder: SourceBuilder, table: Table) -> None:
-    for subject, predicate, target, negated, publications, source, *made_by in zip(
-        *(cells(table, heading) for heading in EDGE_COLUMNS), strict=True
-    ):
-        if subject is None or predicate is None or target is None:
-            builder.skipped["corrupt, with no subject, predicate or object"] += 1
-            continue
-        ends = [builder.entries.add(None, curie(code)) for code in (subject, target)]
-        if (reading := read_predicate(predicate)) is None:
-            builder.skipped[f"with the predicate {predicate}, which no story uses"] += 1
-            continue
+    for edge in _rows(table, EDGE_COLUMNS):
         try:
-            reading = reading._replace(negated=reading.negated or is_negated(negated))
-        except InputError as fault:
-            builder.skipped[f"corrupt, with {fault}"] += 1
-            continue
-        papers = [each[5:] for each in _parts(publications) if each.upper().startswith("PMID:")]
-        curated = _MINED.isdisjoint(each.lower() for each in made_by if each)
-        for pmid in papers or [""]:
-            builder.claim(
-                ends[0], reading, ends[1], source=source, curated=curated, pmid=pmid or None
-            )
+            fault = _add_edge(builder, edge)
+        except InputError as error:
+            fault = f"corrupt, with {error}"
+        if fault:
+            builder.skipped[fault] += 1
+
+
+def _add_edge(builder: SourceBuilder, edge: dict[str, str | None]) -> str | None:
+    """Add its claim, or say why not."""
+    subject, predicate, target = edge["subject"], edge["predicate"], edge["object"]
+    if subject is None or predicate is None or target is None:
+        raise InputError("no subject, predicate or object")
+    negated, curated = is_negated(edge["negated"]), biolink.is_curated(edge)
+    start = builder.entries.add(None, curie(subject))
+    if is_sameness(predicate) and curated and not negated:
+        builder.entries.attach(start, "id", [curie(target)])
+        return None
+    end = builder.entries.add(None, curie(target))
+    if (stated := read_predicate(predicate)) is None:
+        return f"with the predicate {predicate}, which no story uses"
+    if (reading := biolink.reading_of(edge, stated)) is None:
+        return "with a direction or aspect that makes it a claim about something else"
+    papers = list(dict.fromkeys(_PMID.findall(edge["publications"] or "")))
+    if reading.predicate in LINKS and not (curated or papers):
+        return "links of the hierarchy that are neither asserted nor published"
+    source = edge["primary_knowledge_source"]
+    reading = reading._replace(negated=reading.negated or negated)
+    for pmid in papers or [None]:
+        builder.claim(start, reading, end, source=source, curated=curated, pmid=pmid)
+    return None
 
 
 def _parts(text: str | None) -> list[str]:

@@ -18,7 +18,7 @@ from causalstory.files.reading import checksum
 from causalstory.kg.claims import ORIGINS
 from causalstory.kg.importers.rdf_syntax import SUFFIXES, read_triples
 from causalstory.kg.importers.restrictions import implied_relations, key_of
-from causalstory.kg.importers.terms import Term, add_terms
+from causalstory.kg.importers.terms import Property, Term, add_terms, readings_of
 from causalstory.kg.namespaces import PREFIXES
 from causalstory.kg.predicates import Reading, read_predicate
 from causalstory.kg.source import Source, SourceBuilder, source_name
@@ -124,6 +124,10 @@ class _Document:
             self._values[key_of(subject), predicate.value].append(target)
             if predicate.value == rdf_type and not key_of(subject).startswith(_CS):
                 self._members[key_of(target)].append(key_of(subject))
+        self._obsolete = set(self.of_type("owl:DeprecatedClass"))
+        self._obsolete |= {node for node in self.subjects() if self.is_true(node, "owl:deprecated")}
+        self.skipped["obsolete"] = len(self._obsolete)
+        self._inherited = readings_of(self._properties())
 
     def __len__(self) -> int:
         return len(self._triples)
@@ -147,13 +151,31 @@ class _Document:
         text = self.text(node, name) or ""
         return int(text) if re.fullmatch(r"[0-9]{1,9}", text) else None
 
+    def is_true(self, node: str, name: str) -> bool:
+        return (self.text(node, name) or "").lower() in ("true", "1")
+
     def is_concept(self, node: str) -> bool:
-        return not (node.startswith(_NO_CONCEPTS) or self.text(node, "owl:deprecated") == "true")
+        return not (node.startswith(_NO_CONCEPTS) or node in self._obsolete)
 
     def reading(self, iri: str) -> Reading | None:
         if iri.startswith(_CS):
             return _OUR_PROPERTIES.get(iri)
-        return read_predicate(iri) or read_predicate(self.text(iri, "rdfs:label") or "")
+        own = read_predicate(iri) or read_predicate(self.text(iri, "rdfs:label") or "")
+        return own or self._inherited.get(iri)
+
+    def _properties(self) -> dict[str, Property]:
+        links = ("rdfs:subPropertyOf", "owl:equivalentProperty", "owl:inverseOf")
+        iris = set(map(_iri, links))
+        defined = [node for node, link in self._values if link in iris]
+        return {
+            node: Property(
+                spellings=[node, *self.texts(node, "rdfs:label")],
+                parents=self.texts(node, *links[:2]),
+                inverses=self.texts(node, links[2]),
+            )
+            for each in defined
+            for node in (each, *self.texts(each, *links))
+        }
 
     def statement(self, node: str) -> _Relation | None:
         subject, predicate, target = (
@@ -175,7 +197,14 @@ class _Document:
                     yield from self._if_known(subject, iri, reading, target.value)
 
     def restrictions(self) -> Iterator[_Relation]:
-        for subject, iri, target, negated in implied_relations(self._values):
+        denials = [
+            (subject, iri, target, True)
+            for node in self.of_type("owl:NegativePropertyAssertion")
+            for subject in self.texts(node, "owl:sourceIndividual")
+            for iri in self.texts(node, "owl:assertionProperty")
+            for target in self.texts(node, "owl:targetIndividual")
+        ]
+        for subject, iri, target, negated in (*implied_relations(self._values), *denials):
             if self.is_concept(subject) and self.is_concept(target):
                 reading = self.reading(iri)
                 reading = reading and reading._replace(negated=negated)
@@ -241,7 +270,7 @@ def _add_claim_node(
     support = document.number(node, "cs:support")
     origin = next((each for each in ORIGINS if each == document.text(node, "cs:origin")), None)
     stated = document.text(node, "cs:curated")
-    curated = support is None if stated is None else stated == "true"
+    curated = support is None if stated is None else document.is_true(node, "cs:curated")
     sources = document.texts(node, "cs:source") or [builder.name]
     totals = {False: 1 if support is None else support, True: document.number(node, "cs:against")}
     for negated, count in totals.items():
@@ -256,7 +285,7 @@ def _add_claim_node(
                     restated=restated,
                 )
     for evidence in document.texts(node, "cs:evidence"):
-        negated = document.text(evidence, "cs:negated") == "true"
+        negated = document.is_true(evidence, "cs:negated")
         builder.claim(
             *(subject, reading._replace(negated=negated), target),
             source=document.text(evidence, "cs:source") or sources[0],

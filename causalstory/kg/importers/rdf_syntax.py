@@ -1,6 +1,5 @@
 """Parse an RDF or OWL file without opening anything else, and within limits of nesting."""
 
-import io
 import re
 from pathlib import Path
 from urllib.parse import quote
@@ -39,13 +38,14 @@ _NAMESPACE = re.compile(r"(?:https?|urn):[^\s&%<>\"']{1,200}")
 def read_triples(path: Path) -> list[ox.Triple]:
     """The distinct triples of a file, of which there is at least one."""
     suffix, text = plain_name(path).suffix, read_text(path)
+    base = f"file:///{quote(path.name)}"
     try:
         if suffix not in _TEXT_FORMATS and _XML_START.match(text):
-            content, rdf_format = _from_xml(_DECLARED_ENCODING.sub(r"\1", text).encode(), path.name)
+            undeclared = _DECLARED_ENCODING.sub(r"\1", text).encode()
+            content, rdf_format = _from_xml(undeclared, path.name, base)
         else:
             check_nesting(text, path.name)
             content, rdf_format = text.encode(), _TEXT_FORMATS.get(suffix, ox.RdfFormat.TURTLE)
-        base = f"file:///{quote(path.name)}"
         # Oxigraph's parsers are given no way to fetch, so a remote JSON-LD context is an error.
         quads = ox.parse(content, rdf_format, base_iri=base, rename_blank_nodes=True)
         triples = list(dict.fromkeys(quad.triple for quad in quads))
@@ -62,12 +62,12 @@ def read_triples(path: Path) -> list[ox.Triple]:
     return triples
 
 
-def _from_xml(content: bytes, name: str) -> tuple[bytes, ox.RdfFormat]:
+def _from_xml(content: bytes, name: str, base: str) -> tuple[bytes, ox.RdfFormat]:
     if _checked_root(content, name).rpartition(":")[2] != "Ontology":
         return content, ox.RdfFormat.RDF_XML
     from causalstory.kg.importers.owl_xml import owl_xml_as_triples
 
-    return owl_xml_as_triples(io.BytesIO(content), name), ox.RdfFormat.N_TRIPLES
+    return owl_xml_as_triples(content, name, base), ox.RdfFormat.N_TRIPLES
 
 
 def _checked_root(content: bytes, name: str) -> str:

@@ -9,6 +9,7 @@ import re
 import weakref
 from collections import Counter
 from collections.abc import Iterable
+from itertools import zip_longest
 from pathlib import Path
 
 import duckdb
@@ -19,15 +20,14 @@ import pyarrow.parquet as pq
 from causalstory.concepts.entries import Entries
 from causalstory.concepts.identifiers import curie
 from causalstory.errors import InputError, StoreError
-from causalstory.files.layout import Headings
 from causalstory.files.scratch import Scratch
 from causalstory.kg.evidence import ROWS_PER_GROUP, SIDES, EvidenceTable, file_name
 from causalstory.kg.importers.blocks import (
+    bare,
     heading_line,
     joint_checksum,
-    opening_of,
+    layout_of,
     read_blocks,
-    split_headings,
 )
 from causalstory.kg.predicates import PREDICATES
 from causalstory.kg.source import PAPERS_FOR_A_MINED_LINK, Source, SourceInfo, source_name
@@ -54,7 +54,7 @@ _USED = {
     "SENTENCE": ["SENTENCE_ID", "SENTENCE"],
 }
 _TELLING = _USED | {"PREDICATION": ["PREDICATE", "SUBJECT_CUI"]}
-_PREDICATION_ROW = re.compile(r'^(?:"?\d+"?[,;\t]){3}"?[A-Za-z_]+"?[,;\t]"?[C\d|]', re.MULTILINE)
+_PREDICATION_ROW = re.compile(r"^(?:\d+[,;\t]){3}[A-Za-z_]+[,;\t][C\d|]", re.MULTILINE)
 _COMPANION_ROWS = {
     "CITATIONS": re.compile(r'"?\d+"?,(?:"[^"]*"|[^,]*),(?:"[^"]*"|[^,]*),[^,]*,"?\d{4}"?\r?\n'),
     "SENTENCE": re.compile(r'"?\d+"?,"?\d+"?,"?(?:ti|ab)"?,'),
@@ -73,7 +73,6 @@ _KINDS = {
 
 _CLASSIFY = rf"""
 CREATE MACRO is_code(codes) AS regexp_full_match(codes, '\|*C?\d+(\|(C?\d+)?)*');
-CREATE MACRO first_slot(slots) AS split_part(ltrim(slots, '|'), '|', 1);
 CREATE MACRO semantic_type(text) AS regexp_extract(lower(text), '\b[a-z]{{4}}\b');
 CREATE VIEW classified AS SELECT *,
     starts_with(upper(PREDICATE), 'NEG_') AS negated,
@@ -91,7 +90,7 @@ FROM PREDICATION;
 CREATE VIEW kept AS FROM classified WHERE fault IS NULL;
 """
 _CONCEPTS = """
-SELECT first_slot(code), first_slot(name), list(DISTINCT semantic_type(type)) FROM (
+SELECT code, name, list(DISTINCT semantic_type(type)) FROM (
     SELECT SUBJECT_CUI AS code, SUBJECT_NAME AS name, SUBJECT_SEMTYPE AS type FROM kept
     UNION SELECT OBJECT_CUI, OBJECT_NAME, OBJECT_SEMTYPE FROM kept
 ) GROUP BY ALL ORDER BY 1, 2
@@ -102,11 +101,12 @@ SELECT s.entry AS subject, relation AS predicate, o.entry AS object, negated, 1:
     '{LABEL}' AS source, 'literature' AS origin, false AS curated, false AS restated,
     kept.PMID AS pmid, years.year, quotes.sentence
 FROM kept
-JOIN entries s ON s.code = first_slot(SUBJECT_CUI)
-JOIN entries o ON o.code = first_slot(OBJECT_CUI)
+JOIN entries s ON s.code = SUBJECT_CUI
+JOIN entries o ON o.code = OBJECT_CUI
 LEFT JOIN (SELECT PMID, min(nullif(try_cast(PYEAR AS INT), 0)) AS year FROM CITATIONS GROUP BY ALL)
     years USING (PMID)
 LEFT JOIN (SELECT SENTENCE_ID, SENTENCE AS sentence FROM SENTENCE) quotes USING (SENTENCE_ID)
+WHERE s.entry <> o.entry
 """
 _LINKS = f"""
 SELECT subject AS child, object AS parent FROM evidence WHERE predicate = 'ISA' GROUP BY ALL
@@ -117,7 +117,9 @@ ORDER BY ALL
 
 
 def recognises(opening: str) -> bool:
-    return bool(heading_line(opening, _TELLING["PREDICATION"]) or _PREDICATION_ROW.search(opening))
+    return bool(
+        heading_line(opening, _TELLING["PREDICATION"]) or _PREDICATION_ROW.search(bare(opening))
+    )
 
 
 def companion(path: Path, opening: str) -> str | None:
@@ -125,8 +127,12 @@ def companion(path: Path, opening: str) -> str | None:
     if recognises(opening):
         return None
     for kind, row in _COMPANION_ROWS.items():
-        is_named = kind in path.name.upper() and re.match(r'"?\d+"?[,;\t]', opening)
-        if is_named or heading_line(opening, _USED[kind]) or row.match(opening):
+        is_named = kind in path.name.upper() and re.search(r"(?m)^\d+[,;\t]", bare(opening))
+        if (
+            is_named
+            or heading_line(opening, _USED[kind])
+            or any(map(row.match, (opening, bare(opening))))
+        ):
             return kind
     return None
 
@@ -180,11 +186,8 @@ def _stage(path: Path | None, kind: str, target: Path, skipped: Counter[str]) ->
     with pq.ParquetWriter(target, schema) as writer:
         if path is None:
             return
-        names, delimiter, header = _layout(path, kind)
-        rows = 0
-        for block in read_blocks(
-            path, names, _USED[kind], skipped, delimiter=delimiter, header=header, quoted=True
-        ):
+        layout, rows = layout_of(path, _COLUMNS[kind], _TELLING[kind]), 0
+        for block in read_blocks(path, layout, _USED[kind], skipped, escape="\\"):
             rows += len(block)
             writer.write_table(_sound_rows(block, kind, skipped))
             log.info("Reading %s: %s rows", path.name, f"{rows:,}")
@@ -198,18 +201,23 @@ def _sound_rows(block: pa.Table, kind: str, skipped: Counter[str]) -> pa.Table:
     return block
 
 
-def _layout(path: Path, kind: str) -> tuple[list[str], str, str | None]:
-    """Releases differ in how many unused columns they end with; exports add a header."""
-    opening = opening_of(path)
-    unquoted = re.sub(r'"(?:[^"\\\n]|\\.)*"', "", opening)
-    if header := heading_line(opening, _TELLING[kind]):
-        names = Headings(_USED[kind]).spelling(split_headings(header), path.name)
-        return names, max(",;\t|", key=header.count), header
-    delimiter = max(",;\t", key=unquoted.count)
-    widths = Counter(line.count(delimiter) + 1 for line in unquoted.split("\n") if line)
-    ((width, _),) = widths.most_common(1)
-    names = [*_COLUMNS[kind], *(f"unused {place}" for place in range(width))]
-    return names[:width], delimiter, None
+def _concepts(rows: list[tuple[str, str, list[str]]]) -> tuple[Entries, pa.Table]:
+    """The entries, and those that each id stands for: `C0021760|3569|3570` lists three."""
+    entries = Entries()
+    numbers: dict[tuple[str, int], None] = {}
+    for codes, names, types in rows:
+        kinds = (_KINDS.get(each, "other") for each in types)
+        kind = min(kinds, key=["drug", "condition", "other"].index)
+        slots = [each.split("|") for each in (codes, names)]
+        if len(slots[0]) != len(slots[1]):  # Only one of them has an empty slot for the CUI.
+            slots = [each.lstrip("|").split("|") for each in (codes, names)]
+        for code, name in zip_longest(*slots):
+            if code and code.startswith("C"):
+                numbers[codes, entries.add(name, curie(code, "UMLS"), kind)] = None
+            elif code:
+                numbers[codes, entries.add(name, curie(code, "NCBIGene"))] = None
+    schema = pa.schema({"code": pa.string(), "entry": pa.int32()})
+    return entries, pa.table([[pair[at] for pair in numbers] for at in (0, 1)], schema=schema)
 
 
 def _index(
@@ -219,17 +227,8 @@ def _index(
     database.execute(_CLASSIFY)
     faults = "SELECT fault, count(*) FROM classified WHERE fault IS NOT NULL GROUP BY 1 ORDER BY 1"
     skipped.update(dict(database.execute(faults).fetchall()))
-    entries, numbers = Entries(), {}
-    for code, name, types in database.execute(_CONCEPTS).fetchall():
-        kind = min(
-            (_KINDS.get(each, "other") for each in types), key=["drug", "condition", "other"].index
-        )
-        identifier = curie(code, "UMLS" if code.startswith("C") else "NCBIGene")
-        numbers[code] = entries.add(name, identifier, kind)
-    codes = pa.array(numbers.keys(), pa.string())
-    database.register(
-        "entries", pa.table({"code": codes, "entry": pa.array(numbers.values(), pa.int32())})
-    )
+    entries, numbers = _concepts(database.execute(_CONCEPTS).fetchall())
+    database.register("entries", numbers)
     database.execute(_EVIDENCE)
     for side in SIDES:
         log.info("Sorting %s by %s", LABEL, side)

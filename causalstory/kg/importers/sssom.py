@@ -1,31 +1,34 @@
 """SSSOM mappings. An exact match merges two codes; a broad or narrow one joins the hierarchy.
 
 A close match or `oboInOwl:hasDbXref` is no equivalence, and is kept as a cross-reference only.
+So is any match whose own confidence says that it is more likely wrong than right.
 """
 
+import re
+from itertools import takewhile
 from pathlib import Path
 
-from causalstory.concepts.identifiers import curie
-from causalstory.files.tables import read_table
-from causalstory.files.values import label_key
+import yaml
+
+from causalstory.errors import InputError
+from causalstory.files.tables import Table, read_table
+from causalstory.kg.importers.blocks import first_block
 from causalstory.kg.importers.claim_table import cells
-from causalstory.kg.predicates import Reading
+from causalstory.kg.predicates import is_sameness, read_predicate
+from causalstory.kg.prefixes import codes_for
 from causalstory.kg.source import Source, SourceBuilder, source_name
 
 __all__ = ["REQUIRED", "read_sssom", "recognises"]
 
 REQUIRED = ("subject_id", "predicate_id", "object_id")
-_OPTIONAL = ("subject_label", "object_label", "predicate_modifier")
-_SAME = {"skos:exactmatch", "owl:equivalentclass", "owl:sameas"}
-_HIERARCHY = {
-    "skos:broadmatch": Reading("ISA"),
-    "rdfs:subclassof": Reading("ISA"),
-    "skos:narrowmatch": Reading("ISA", inverse=True),
-}
+_OPTIONAL = ("subject_label", "object_label", "predicate_modifier", "confidence")
+_LEAST_CONFIDENCE = 0.5
+# A spreadsheet may quote a line of the block, and pad it to the table's width.
+_COMMENT = re.compile(r'(?:"#((?:[^"]|"")*)"|#(.*?))[\s,;]*')
 
 
 def recognises(opening: str) -> bool:
-    has_metadata = opening.startswith("#") and "curie_map" in opening
+    has_metadata = opening.lstrip('\n"').startswith("#") and "curie_map" in opening
     return has_metadata or all(column in opening.lower() for column in REQUIRED)
 
 
@@ -33,19 +36,52 @@ def read_sssom(path: Path) -> Source:
     table = read_table(path, required=REQUIRED, optional=_OPTIONAL, skip_ragged=True)
     builder = SourceBuilder(source_name(path))
     builder.skipped.update(table.dropped)
+    builder.prefixes = _curie_map(path)
     entries = builder.entries
-    columns = (cells(table, column) for column in (*REQUIRED, *_OPTIONAL))
-    for subject, predicate, target, label, target_label, modifier in zip(*columns, strict=True):
+
+    def entry_of(written: str, label: str | None) -> int:
+        own, *others = codes_for(written, builder.prefixes)
+        entries.attach(entry := entries.add(label, own), "id", others)
+        return entry
+
+    columns = (cells(table, column) for column in (*REQUIRED, *_OPTIONAL[:-1]))
+    for subject, predicate, target, label, target_label, modifier, is_doubted in zip(
+        *columns, _doubted(table), strict=True
+    ):
         if subject is None or predicate is None or target is None:
             builder.skipped["corrupt, with no subject, predicate or object"] += 1
-        elif modifier or "sssom:NoTermFound" in (subject, target):
+        elif modifier or any(end.lower().endswith("notermfound") for end in (subject, target)):
             builder.skipped["saying that there is no match"] += 1
-        elif (relation := label_key(predicate)) in _SAME:
-            entry = entries.add(label, curie(subject), synonyms=[target_label or ""])
-            entries.attach(entry, "id", [curie(target)])
-        elif relation in _HIERARCHY:
-            entry = entries.add(label, curie(subject))
-            builder.claim(entry, _HIERARCHY[relation], entries.add(target_label, curie(target)))
+        elif is_sameness(predicate) and not is_doubted:
+            entry = entry_of(subject, label or target_label)
+            entries.attach(entry, "synonym", [target_label] if label and target_label else [])
+            entries.attach(entry, "id", codes_for(target, builder.prefixes))
+        elif (reading := read_predicate(predicate)) and not is_doubted:
+            builder.claim(entry_of(subject, label), reading, entry_of(target, target_label))
         else:
-            entries.attach(entries.add(label, curie(subject)), "xref", [curie(target)])
+            entries.attach(
+                entry_of(subject, label), "xref", codes_for(target, builder.prefixes)[:1]
+            )
     return builder.build("SSSOM", table.checksum)
+
+
+def _doubted(table: Table) -> list[bool]:
+    if "confidence" not in table.frame:
+        return [False] * len(table.frame)
+    return list(table.numbers("confidence") < _LEAST_CONFIDENCE)
+
+
+def _curie_map(path: Path) -> dict[str, str]:
+    lines = (line for line in first_block(path).split("\n") if line.strip(" \t,;"))
+    comments = takewhile(bool, map(_COMMENT.fullmatch, lines))
+    block = "\n".join(each[2] or (each[1] or "").replace('""', '"') for each in comments if each)
+    if "curie_map" not in block:
+        return {}
+    try:
+        declared = yaml.load(block.replace("\t", "  "), yaml.BaseLoader)["curie_map"] or {}
+        return {prefix.upper(): namespace.strip() for prefix, namespace in declared.items()}
+    except (yaml.YAMLError, AttributeError, LookupError, TypeError, RecursionError) as error:
+        raise InputError(
+            f"The # lines of {path.name} are not YAML with a curie_map of prefixes and "
+            f"addresses: {' '.join(str(error).split())[:200]}."
+        ) from error

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from causalstory.errors import InputError
-from causalstory.files.reading import checksum, plain_name
 from causalstory.files.tables import read_table
 from causalstory.kg.importers import claim_table, kgx, sssom
 from causalstory.kg.importers.blocks import heading_line, split_headings
@@ -25,8 +24,6 @@ def is_claims_or_mapped(opening: str, mappings: Sequence[TableMapping]) -> bool:
 
 def read_knowledge_table(path: Path, opening: str, mappings: Sequence[TableMapping]) -> Source:
     name = source_name(path)
-    if plain_name(path).suffix == ".jsonl":
-        return kgx.read_kgx(kgx.json_lines(path), name).build("KGX", checksum(path))
     if sssom.recognises(opening):
         return sssom.read_sssom(path)
     if any(re.fullmatch(r"C\d{7}", cell) for cell in split_headings(opening.partition("\n")[0])):
@@ -36,7 +33,9 @@ def read_knowledge_table(path: Path, opening: str, mappings: Sequence[TableMappi
         )
     ours = [*claim_table.REQUIRED, *claim_table.OPTIONAL, *sssom.REQUIRED]
     ours += [*kgx.NODE_COLUMNS, *kgx.EDGE_COLUMNS]
-    table = read_table(path, optional=ours, aliases=claim_table.ALIASES, skip_ragged=True)
+    table = read_table(
+        path, optional=ours, aliases=claim_table.ALIASES | kgx.ALIASES, skip_ragged=True
+    )
     for mapping in mappings:
         if not mapping.absent_from(table):
             identity = hashlib.sha256(f"{table.checksum} {mapping!r}".encode()).hexdigest()

@@ -19,7 +19,7 @@ from causalstory.concepts.identifiers import curie
 from causalstory.concepts.names import tidy
 from causalstory.errors import LimitError
 from causalstory.files.reading import checksum, read_text_blocks
-from causalstory.kg.importers.blocks import read_blocks
+from causalstory.kg.importers.blocks import bare, layout_of, read_blocks
 from causalstory.kg.source import Source, source_name
 
 __all__ = ["MAX_NAMES", "read_mrconso", "recognises"]
@@ -30,10 +30,11 @@ MAX_NAMES = 20_000_000
 
 _COLUMNS = [
     *("CUI", "LAT", "TS", "LUI", "STT", "SUI", "ISPREF", "AUI", "SAUI", "SCUI", "SDUI"),
-    *("SAB", "TTY", "CODE", "STR", "SRL", "SUPPRESS", "CVF", "after the last pipe"),
+    *("SAB", "TTY", "CODE", "STR", "SRL", "SUPPRESS", "CVF"),
 ]
 _USED = ["CUI", "TS", "STT", "ISPREF", "SAB", "TTY", "CODE", "STR", "LAT", "SUPPRESS"]
-_ROW = re.compile(r"^C\d{7}\|[A-Z]{3}\|\w\|", re.MULTILINE)
+_ROW = re.compile(r"^C\d{7}([|,;\t])[A-Z]{3}\1\w\1", re.MULTILINE)
+_ENGLISH = re.compile(r'ENG"? *[|,;\t] *"?[PSps]\b')
 _IS_SOUND = (
     pc.match_substring_regex(pc.field("CUI"), r"^C\d{7}$")
     & pc.match_substring_regex(pc.field("LAT"), "^[A-Z]{3}$")
@@ -47,7 +48,7 @@ _HEADINGS += ["DRUGBANK IN", "ICD10CM PT", "ICD9CM PT"]
 
 
 def recognises(opening: str) -> bool:
-    return bool(_ROW.search(opening))
+    return bool(_ROW.search(bare(opening)))
 
 
 def read_mrconso(path: Path) -> Source:
@@ -72,7 +73,7 @@ def read_mrconso(path: Path) -> Source:
 
 def _check_size(path: Path) -> None:
     """Counting takes seconds, where reading up to the limit would take minutes."""
-    counts = accumulate(block.count("|ENG|") for block in read_text_blocks(path))
+    counts = accumulate(len(re.findall(_ENGLISH, block)) for block in read_text_blocks(path))
     if any(count > MAX_NAMES for count in counts):
         raise LimitError(
             f"{path.name} has more than {MAX_NAMES:,} English names, which is the limit. "
@@ -83,7 +84,7 @@ def _check_size(path: Path) -> None:
 def _atoms(path: Path, skipped: Counter[str]) -> Iterator[pd.DataFrame]:
     """The rows in use, a block at a time."""
     total = 0
-    for block in read_blocks(path, _COLUMNS, _USED, skipped, delimiter="|"):
+    for block in read_blocks(path, layout_of(path, _COLUMNS, _USED), _USED, skipped):
         sound = block.filter(_IS_SOUND)
         atoms = sound.filter(_IS_USED).to_pandas()
         skipped["corrupt, with a malformed CUI, language, name or flag"] += len(block) - len(sound)
