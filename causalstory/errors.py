@@ -12,8 +12,10 @@ __all__ = [
     "MissingExtraError",
     "StoreError",
     "UnknownNameError",
+    "nearest_names",
 ]
 
+_MOST_OFFERED = 5
 
 # As a path, the address of a database has lost one of its slashes.
 _PASSWORD = re.compile(r"(\w:/{1,2}[^\s:/@]+:)\S+(?=@)")
@@ -35,19 +37,29 @@ class UnknownNameError(InputError):
 
     @classmethod
     def among(cls, problem: str, name: str, known: Iterable[str]) -> "UnknownNameError":
-        """Build the error from a sentence that states the problem and the names to offer."""
-        from rapidfuzz import fuzz, process, utils
+        """Build the error from a sentence that states the problem and the names to choose from."""
+        return cls.offering(problem, nearest_names(name, known))
 
-        matches = process.extract(
-            name,
-            sorted(set(known)),
-            scorer=fuzz.ratio,
-            processor=utils.default_process,
-            limit=5,
-            score_cutoff=50,
-        )
-        nearest = ", ".join(repr(match) for match, _, _ in matches)
+    @classmethod
+    def offering(cls, problem: str, names: Iterable[str]) -> "UnknownNameError":
+        """The same, with the names already chosen, best first."""
+        nearest = ", ".join(map(repr, list(dict.fromkeys(names))[:_MOST_OFFERED]))
         return cls(f"{problem} Nearest names: {nearest}." if nearest else problem)
+
+
+def nearest_names(name: str, known: Iterable[str], least_alike: int = 50) -> list[str]:
+    """The names spelt most like this one. `least_alike` is the share of letters, in percent."""
+    from rapidfuzz import fuzz, process, utils
+
+    matches = process.extract(
+        name,
+        sorted(set(known)),
+        scorer=fuzz.ratio,
+        processor=utils.default_process,
+        limit=_MOST_OFFERED,
+        score_cutoff=least_alike,
+    )
+    return [match for match, _, _ in matches]
 
 
 class ConstraintError(InputError):

@@ -53,12 +53,12 @@ _IN_A_LIST = re.compile(
 _GENERIC_STEM = re.compile(
     r"[a-z]{3}(?:ine|ide|ate|one|ole|ol|in|pril|sartan|triptan|mab|cept|nib|vir|pam|lam|fen|fenac"
     r"|coxib|icam|grel|ium|ase|phen|phan|penem|actam|oprim|dopa|stat|caftor|bital|xil)\b"
-    r"(?<!migraine)| acid\b"
+    r"(?<!migraine)(?<!protein)| acid\b"
 )
 _NOT_THE_NAME = re.compile(
     r"/\d{6,}/?"  # a WHO Drug record number
     r"| \d[\d.,]* ?(?:mg|mcg|g|iu|%)(?:/(?:\d[\d.]* ?)?[a-z]{1,4}\d?)*(?=[ ,;/\\]|$)"  # a strength
-    r"|(?<=mab|ept|tim|tin|lfa)-[a-z]{4}\b"  # the suffix of a biological product
+    r"|(?<=mab|ept|tim|tin|lfa|can|cel|vec)-[a-z]{4}\b"  # the suffix of a biological product
 )
 
 

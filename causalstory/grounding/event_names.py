@@ -1,15 +1,24 @@
-"""Which recorded reactions an event's name stands for."""
+"""Which recorded reactions an event's name stands for, and which others it might have."""
 
 from collections.abc import Sequence
 
 from causalstory.concepts.names import name_key
-from causalstory.errors import UnknownNameError
+from causalstory.concepts.related import EVERYDAY_NAMES, related, same_meaning
+from causalstory.errors import UnknownNameError, nearest_names
 from causalstory.grounding.population import Exposure, Outcome
+from causalstory.grounding.renamed_terms import renaming_remarks
 from causalstory.grounding.unmatched import none_of
 from causalstory.kg.graph import KnowledgeGraph
 from causalstory.records.reports import Reports
+from causalstory.records.term_index import TermIndex
+from causalstory.rowsets import is_among
+from causalstory.wording import counted, listed
 
 __all__ = ["event_remarks", "resolve_event"]
+
+_MOST_TOLD = 8
+_LIKE_A_SLIP = 75
+_SURELY_A_SLIP = 85
 
 
 def resolve_event(
@@ -24,7 +33,7 @@ def resolve_event(
     if not reactions.present(keys):
         meaning = f"any of the {len(keys)} terms of" if len(keys) > 1 else "the reaction"
         problem = f"{none_of(reports)} has {meaning} {name!r}."
-        raise UnknownNameError.among(problem, name, reactions.names.values())
+        raise UnknownNameError.offering(problem, _suggestions(name, reactions, knowledge))
     return keys
 
 
@@ -32,4 +41,67 @@ def event_remarks(
     outcome: Outcome, exposure: Exposure, reports: Reports, knowledge: KnowledgeGraph
 ) -> tuple[str, ...]:
     """What was counted as the event, and which recorded terms were not."""
-    return ()
+    reactions = reports.index("reaction")
+    own = reactions.present(map(name_key, outcome.terms))
+    remarks = []
+    if len(own) == 1:
+        remarks.append(f"The event is the one reaction term {next(iter(outcome.terms))!r}.")
+    else:
+        sizes = (f"{term} ({n:,})" for term, n in reactions.counts(own).items())
+        told = listed(sizes, most=_MOST_TOLD)
+        remarks.append(f"The event is a group of {len(own)} reaction terms: {told}.")
+    if left_out := _left_out(outcome.name, own, reactions, knowledge):
+        remarks.append(_tell_left_out(left_out, reactions, outcome, exposure))
+    return (*remarks, *renaming_remarks(own, reports, knowledge))
+
+
+def _suggestions(name: str, reactions: TermIndex, knowledge: KnowledgeGraph) -> list[str]:
+    """Meaning comes before spelling: "liver failure" is spelt most like "device failure"."""
+    recorded = list(reactions.counts(reactions.names))
+    index = knowledge.index
+    concepts = index.lexicon.find_all(recorded)
+    concepts = {above for each in concepts for above in index.hierarchy.ancestors(each)}
+    known = [*recorded, *(text for each in concepts for text in index.lexicon.spellings(each))]
+    slips = nearest_names(name, [*known, *EVERYDAY_NAMES], _SURELY_A_SLIP)
+    for meant in (name, *slips[:1]):
+        if found := [*same_meaning(meant, known), *related(meant, recorded)]:
+            by_key = {name_key(each): each for each in reversed(found)}
+            return [by_key[name_key(each)] for each in found]
+    return nearest_names(name, known, _LIKE_A_SLIP)
+
+
+def _left_out(
+    name: str, own: frozenset[str], reactions: TermIndex, knowledge: KnowledgeGraph
+) -> frozenset[str]:
+    """The recorded terms that share the event's words, or that count toward the same event."""
+    index, spellings = knowledge.index, [name]
+    keys: set[str] = set()
+    if (concept := index.lexicon.find(name)) is not None:
+        spellings.append(index.lexicon.name(concept))
+        for parent in set(index.hierarchy.parents(concept)) - index.stopped:
+            keys |= knowledge.terms(index.lexicon.name(parent), narrower=False)
+        for claim in knowledge.claims([name], ["COUNTS_TOWARD"]):
+            keys |= knowledge.terms(claim.object)
+    for spelling in set(spellings):
+        keys.update(map(name_key, related(spelling, reactions.names.values())))
+    return reactions.present(keys) - own
+
+
+def _tell_left_out(
+    keys: frozenset[str], reactions: TermIndex, outcome: Outcome, exposure: Exposure
+) -> str:
+    in_all = reactions.counts(keys)
+    with_drug = {
+        term: int(is_among(exposure.rows, reactions.rows([name_key(term)])).sum())
+        for term in in_all
+    }
+    ranked = sorted(in_all, key=lambda term: -with_drug[term])
+    sizes = (f"{term} ({with_drug[term]:,} of {in_all[term]:,})" for term in ranked)
+    exposed = exposure.rows[is_among(exposure.rows, reactions.rows(keys))]
+    missed = int((~outcome.cases[exposed]).sum())
+    return (
+        f"Related terms that were not counted (reports with {exposure.name}, of all with the "
+        f"term): {listed(sizes, most=_MOST_TOLD)}. They would add "
+        f"{counted(missed, 'exposed case') if missed else 'no exposed case'}; to count them, "
+        "define the event with --events."
+    )

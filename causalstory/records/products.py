@@ -25,6 +25,11 @@ UNSPECIFIED = "unspecified ingredient"
 _Names = tuple[str, str]
 """A product and its substance; either may be empty."""
 
+_Use = tuple[str, tuple[str, ...], int]
+"""A product, the ingredients that some rows give for it, and the number of those rows."""
+
+# A table with a row for each ingredient lists those of a combination about equally often.
+_AS_OFTEN = 0.75
 _NO_NAME = re.compile(r"(?:unk(?:nown)?|unspecified)(?: (?:drug|ingredient|medication)s?)?|\W*")
 _BRACKETED = re.compile(r"[(\[]([^()\[\]]*)[)\]]?")
 # A brand's device or strength. "PM", "D" and "HCT" add an ingredient, and so stay in the name.
@@ -47,16 +52,17 @@ class IngredientMap:
 
     def __init__(self, drug_tables: Iterable[pd.DataFrame]) -> None:
         rows: Counter[_Names] = Counter()
-        self._made_of: Counter[tuple[str, tuple[str, ...]]] = Counter()
         for drugs in drug_tables:
             codes, names = _distinct_names(drugs)
             for pair, count in zip(names, np.bincount(codes).tolist(), strict=True):
                 rows[pair] += count
-            self._made_of.update(_compositions(drugs, codes, names))
         self._found = {pair: (found, _REPORTED) for pair in rows if (found := _reported(*pair))}
+        for pair, found in _brands_given_as_substance(self._uses(rows), rows).items():
+            self._found[pair] = found, _LOOKED_UP
+        self._products = _compositions(self._uses(rows))
         if unreported := rows.keys() - self._found.keys():
             known = {part for found, _ in self._found.values() for part in found}
-            lookup = _ProductLookup(self.products(), known)
+            lookup = _ProductLookup(self._products, known)
             for product, substance in unreported:
                 found, how = lookup.find(product)
                 # A drug that nobody could name was still taken, so its report stays in.
@@ -64,13 +70,12 @@ class IngredientMap:
                 self._found[product, substance] = (found or unnamed, how)
         self._spelling = _commonest_spellings((self._found[pair][0], rows[pair]) for pair in rows)
 
+    def _uses(self, rows: Counter[_Names]) -> list[_Use]:
+        return [(pair[0], found, rows[pair]) for pair, (found, _) in self._found.items() if pair[0]]
+
     def products(self) -> dict[str, tuple[str, ...]]:
-        """The ingredients most often reported for each product name, the commonest names last."""
-        products: dict[str, tuple[str, ...]] = {}
-        for product, found in sorted(self._made_of, key=lambda each: (self._made_of[each], each)):
-            products.pop(product, None)
-            products[product] = found
-        return products
+        """The ingredients most often reported for each product name."""
+        return self._products
 
     def expand(self, drugs: pd.DataFrame) -> tuple[pd.DataFrame, int]:
         """A row for each ingredient of each drug row, and the number of rows that name none."""
@@ -139,27 +144,44 @@ def _reported(product: str, substance: str) -> tuple[str, ...]:
     return _named(_ENDS_IN_PRESENTATION.sub("", product) if product == substance else substance)
 
 
-def _compositions(
-    drugs: pd.DataFrame, codes: np.ndarray, names: Sequence[_Names]
-) -> Counter[tuple[str, tuple[str, ...]]]:
-    """On how many reports each product has each set of ingredients.
+def _compositions(uses: Iterable[_Use]) -> dict[str, tuple[str, ...]]:
+    """Each product's ingredients, the commonest products last."""
+    told: dict[str, Counter[tuple[str, ...]]] = defaultdict(Counter)
+    spelt: dict[tuple[str, ...], tuple[str, ...]] = {}
+    most: Counter[str] = Counter()  # Not summed, as one product may hold two salts of a drug.
+    for product, found, n_rows in sorted(uses):
+        most[product] = max(most[product], n_rows)
+        told[product][spelt.setdefault(tuple(sorted(map(name_key, found))), found)] += n_rows
+    products = {}
+    for product in sorted(told, key=lambda name: told[name].total()):
+        counts = told[product]
+        if all(len(found) == 1 for found in counts):
+            enough = _AS_OFTEN * most[product]
+            products[product] = tuple(name for (name,), n in counts.items() if n >= enough)
+        else:
+            products[product] = counts.most_common(1)[0][0]
+    return products
 
-    A table may give a combination as one row for each ingredient, so a report's rows are joined.
-    """
-    is_named = np.array([bool(pair[0] and _reported(*pair)) for pair in names], dtype=bool)
-    columns = {"report": drugs["report"], "product": drugs["product"].cat.codes, "pair": codes}
-    rows = pd.DataFrame(columns)[is_named[codes]].drop_duplicates()
-    is_shared = rows.duplicated(["report", "product"], keep=False)
-    together = defaultdict(list)
-    for report, product, pair in rows[is_shared].to_numpy().tolist():
-        together[report, product].append(pair)
-    groups = Counter(tuple(pairs) for pairs in together.values())
-    groups.update({(pair,): n for pair, n in rows["pair"][~is_shared].value_counts().items()})
-    found: Counter[tuple[str, tuple[str, ...]]] = Counter()
-    for pairs, n_reports in groups.items():
-        parts = {part for pair in pairs for part in _reported(*names[pair])}
-        found[names[pairs[0]][0], tuple(sorted(parts))] += n_reports
-    return found
+
+def _brands_given_as_substance(
+    uses: Iterable[_Use], rows: Counter[_Names]
+) -> dict[_Names, tuple[str, ...]]:
+    """Rows that only repeat a brand, whose ingredients at least half as many other rows give."""
+    told = [
+        (_ENDS_IN_PRESENTATION.sub("", product), found, n_rows)
+        for product, found, n_rows in uses
+        if (product, product) not in rows or found != _reported(product, product)
+    ]
+    substances = {name for _, found, _ in told for name in found}
+    repeated = {pair: _ENDS_IN_PRESENTATION.sub("", pair[0]) for pair in rows if pair[0] == pair[1]}
+    brands = {name for name in repeated.values() if not sounds_generic(name)} - substances
+    told = [use for use in told if use[0] in brands]
+    made_of, support = _compositions(told), Counter[str]()
+    for name, _, n_rows in told:
+        support[name] = max(support[name], n_rows)
+    return {
+        pair: made_of[name] for pair, name in repeated.items() if 2 * support[name] >= rows[pair]
+    }
 
 
 def _distinct_names(drugs: pd.DataFrame) -> tuple[np.ndarray, list[_Names]]:

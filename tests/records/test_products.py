@@ -7,9 +7,8 @@ from causalstory.records.products import IngredientMap
 def ingredients_of(*rows):
     """The ingredients of the last (product, substance) row, given all of them."""
     drugs = pd.DataFrame(rows, columns=["product", "substance"], dtype="str").astype("category")
-    drugs["report"] = range(len(rows))
-    expanded, _ = IngredientMap([drugs]).expand(drugs)
-    return expanded["ingredient"][expanded["report"] == len(rows) - 1].tolist()
+    expanded, _ = IngredientMap([drugs]).expand(drugs.assign(row=range(len(rows))))
+    return expanded["ingredient"][expanded["row"] == len(rows) - 1].tolist()
 
 
 @pytest.mark.parametrize(
@@ -45,16 +44,15 @@ def test_the_commonest_substance_of_a_product_wins():
 
 
 def test_a_combination_given_as_a_row_for_each_ingredient_is_one_product():
-    rows = [(0, "zyx", "sacubitril"), (0, "zyx", "valsartan"), (1, "zyx", None)]
-    rows += [(2, "two", "aspirin"), (3, "two", "codeine"), (4, "two", "codeine")]
-    drugs = pd.DataFrame(rows, columns=["report", "product", "substance"])
-    drugs = drugs.astype({"product": "category", "substance": "category"})
-    names = IngredientMap([drugs])
-    assert names.products() == {"zyx": ("sacubitril", "valsartan"), "two": ("codeine",)}
-    assert names.expand(drugs)[0].query("report == 1")["ingredient"].tolist() == [
-        "sacubitril",
-        "valsartan",
-    ]
+    rows = [("zyx", "sacubitril"), ("zyx", "valsartan")] * 4 + [("zyx", "aspirin")]
+    assert ingredients_of(*rows, ("zyx", None)) == ["sacubitril", "valsartan"]
+
+
+def test_a_brand_that_stands_in_the_ingredient_column_takes_its_other_rows_ingredients():
+    told = ("zyx hfa", "fluticasone\\salmeterol")
+    assert ingredients_of(told, ("zyx diskus", "zyx diskus")) == ["fluticasone", "salmeterol"]
+    assert ingredients_of(told, *[("zyx", "zyx")] * 3) == ["zyx"]
+    assert ingredients_of(("metformin", "glipizide"), ("metformin", "metformin")) == ["metformin"]
 
 
 def test_a_hyphen_parts_only_known_ingredients():
