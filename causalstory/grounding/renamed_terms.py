@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from causalstory.concepts.related import likeness
 from causalstory.kg.graph import KnowledgeGraph
@@ -74,16 +73,18 @@ def renaming_remarks(
 def _count(reports: Reports) -> _History:
     reactions = reports.index("reaction")
     months = reports.column("received_date").to_numpy().astype("datetime64[M]")
-    dated = np.flatnonzero(~np.isnat(months))
-    quarters, place = np.unique(months[dated].astype(np.int64) // 3 + 4 * 1970, return_inverse=True)
-    in_quarter = sparse.csr_array(
-        (np.ones(len(dated), np.int32), (place, dated)), shape=(len(quarters), len(reports))
-    )
-    starts, items = reactions.by_row
-    has_term = sparse.csr_array(
-        (np.ones(len(items), np.int8), items, starts), shape=(len(reports), len(reactions.names))
-    )
-    return _History(quarters, np.bincount(place), (in_quarter @ has_term).toarray())
+    is_dated = ~np.isnat(months)
+    quarter = np.where(is_dated, months.astype(np.int64) // 3 + 4 * 1970, 0).astype(np.int16)
+    sizes = np.bincount(quarter)
+    quarters = np.flatnonzero(sizes[1:]) + 1
+    place = np.full(len(sizes), len(quarters), np.int16)  # The undated come last, and are cut off.
+    place[quarters] = np.arange(len(quarters))
+    place = place[quarter]
+    cases = np.zeros((len(quarters), len(reactions.names)), np.int32)
+    for term in range(len(reactions.names) if len(quarters) > 1 else 0):
+        places = place[reactions.by_term(term)]
+        cases[:, term] = np.bincount(places, minlength=len(quarters) + 1)[:-1]
+    return _History(quarters, sizes[quarters], cases)
 
 
 def _change(history: _History, term: int, vanishes: bool) -> int | None:

@@ -56,6 +56,7 @@ class Assessment:
     look_alikes: how many cases are identical and may be one patient, if enough to matter.
     wider: crude strata, other reactions and claims of mechanism or analogy, for `draft`.
     unmatched_terms: those of the analyst's definition of the event that the data lack.
+    remarks: what the two names were taken to mean, and what was left out that they might.
     diagnostics: overlap and balance, for data that give risks.
     cohort: for health records with dates, the design, the groups and their Kaplan-Meier curves.
     counts_withheld: the table has a cell of one to four people, so `counts` is None.
@@ -82,6 +83,7 @@ class Assessment:
     drug_terms: Mapping[str, int | None]
     event_terms: Mapping[str, int | None]
     unmatched_terms: tuple[UnmatchedTerm, ...]
+    remarks: tuple[str, ...]
     indications: tuple[str, ...]
     attrition: tuple[Step | WithheldStep, ...]
     unit: str
@@ -243,6 +245,7 @@ def assessment_of(
         drug_terms=exposure.terms,
         event_terms=study.outcome.terms,
         unmatched_terms=tuple(unmatched),
+        remarks=study.population.remarks(exposure, study.outcome),
         indications=tuple(variable.name for variable in comparison.indications),
         attrition=comparison.attrition,
         unit=study.population.unit,

@@ -1,5 +1,7 @@
 """What the name of a drug or an event is taken to mean, and what the result says of it."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -209,11 +211,20 @@ def test_too_many_unknown_brands_give_no_verdict():
     reports = named_only(["ZOCOR", "LIPITOR", "ZYXOR", "QUUXA"] * 15)
     result = cs.assess(reports, "simvastatin", "rash", bootstraps=0)
     assert result.verdict == "not_estimable"
-    assert "50% have a name with no known ingredient, such as quuxa and zyxor" in result.summary()
+    assert (
+        "50% have a name with no known ingredient, such as quuxa and zyxor" in result.headline.text
+    )
     brands = pd.DataFrame({"name": ["simvastatin", "biotin"], "synonyms": ["zyxor", "quuxa"]})
     knowledge = cs.KnowledgeGraph.starter().add_concepts(brands)
     result = cs.assess(reports, "simvastatin", "rash", knowledge=knowledge, bootstraps=0)
     assert (result.verdict, result.counts.exposed) == ("no_signal", 30)
+
+
+def test_the_remarks_reach_the_answer_and_the_saved_result(pharmacy, tmp_path):
+    result = cs.assess(pharmacy.reports, "Entresto", "rash", bootstraps=0)
+    saved = json.loads((result.save(tmp_path / "out") / "result.json").read_text())
+    assert saved["remarks"][0].startswith("Entresto was counted as sacubitril and valsartan")
+    assert set(saved["remarks"]) <= {sentence.text for sentence in result.sentences}
 
 
 def test_a_table_of_codes_is_not_taken_for_brands():

@@ -52,6 +52,7 @@ def tell(result: "Assessment") -> Iterator[Sentence]:
         yield Sentence(tell_unmatched(result.unmatched_terms), "counts")
     yield from _design(result)
     yield from _estimates(result)
+    yield from (Sentence(text, "counts") for text in result.remarks)
     if result.verdict == Verdict.EXPLAINED or result.judgement.ground == Ground.UNMATCHED:
         yield from _explanations(result)
     elif result.removed_by and _fell_by_a_third(result):

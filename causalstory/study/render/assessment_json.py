@@ -51,6 +51,7 @@ def as_dict(result: "Assessment") -> dict[str, Any]:
         "drug_terms": result.drug_terms,
         "event_terms": result.event_terms,
         "unmatched_terms": result.unmatched_terms,
+        "remarks": result.remarks,
         "indications": result.indications,
         "candidates": [
             {**vars(candidate), "findings": [_finding(each) for each in candidate.findings]}
