@@ -1,8 +1,9 @@
 """The pairs of reports that are worth scoring.
 
-A block holds the reports that have one drug and one reaction among their two rarest of each, so a
-copy that lost a drug and a term still meets its original. A crowded block is split in several
-ways, any of which may bring a pair together. A crowd that nothing splits is many patients.
+A block holds the reports that have the same two terms among their two rarest drugs and two rarest
+reactions, so a copy that lost a drug and a term, or gained many of one kind, still meets its
+original. A crowded block is split in several ways, any of which may bring a pair together. A crowd
+that nothing splits is many patients.
 """
 
 from collections.abc import Iterator
@@ -26,7 +27,7 @@ _ROWS_IN_A_PART = 1_000_000
 
 
 class Outlines(NamedTuple):
-    """By report. The last axis of the first three is drugs, then reactions."""
+    """By report, and in the first three arrays for its drugs and then its reactions."""
 
     rarest: np.ndarray
     """The two rarest terms that another report has too, or -1."""
@@ -72,30 +73,29 @@ def _outline(
             side = 1 if kinds[term] == REACTION else 0
             bits[row, side] |= np.uint64(1) << (codes[term] >> np.uint64(58))
             hashes[row, side] += np.uint32(codes[term] >> np.uint64(20))
-            if n_reports[term] > 1 and rarest[row, 1, side] < 0:
-                rarest[row, 0 if rarest[row, 0, side] < 0 else 1, side] = term
+            if n_reports[term] > 1 and rarest[row, side, 1] < 0:
+                rarest[row, side, 0 if rarest[row, side, 0] < 0 else 1] = term
 
 
 def similar_pairs(outlines: Outlines, facts: np.ndarray, pool: Executor) -> np.ndarray:
     """Pairs in a block that do not conflict and seem to share enough. Each is `a << 28 | b`."""
     n_parts = 1 + len(facts) // _ROWS_IN_A_PART
-    part_of = np.where(outlines.rarest[:, :, 0] < 0, -1, outlines.rarest[:, :, 0] % n_parts)
-    part_of = part_of.T.astype(np.int16, order="C")
+    rarest = outlines.rarest.reshape(len(facts), 4)
+    part_of = [np.where(term < 0, -1, term % n_parts).astype(np.int16) for term in rarest.T[:3]]
 
     def search(part: int) -> np.ndarray:
         blocks = []
-        for drug in range(2):
-            rows = np.flatnonzero(part_of[drug] == part)
-            rarest = outlines.rarest[rows]
-            for reaction in rarest[:, :, 1].T:
-                blocks.append(entries(mixed(rarest[:, drug, 0], reaction), rows)[reaction >= 0])
+        for first, parts in enumerate(part_of):
+            rows = np.flatnonzero(parts == part)
+            term, *later = rarest.take(rows, axis=0).T[first:]
+            blocks += [entries(mixed(term, other), rows)[other >= 0] for other in later]
         ordered = np.sort(np.concatenate(blocks))
         crowded = ordered[run_lengths(ordered >> _ROW_BITS) > LARGEST_BLOCK]
-        found = [pairs_within(ordered, LARGEST_BLOCK, facts, outlines)]
+        found = [_pairs_within(ordered, facts, outlines)]
         rows = rows_of(crowded)
         for values in _splits(outlines, facts, rows):
             split = entries(mixed(crowded >> _ROW_BITS, values), rows)[values >= 0]
-            found.append(pairs_within(np.sort(split), LARGEST_BLOCK, facts, outlines))
+            found.append(_pairs_within(np.sort(split), facts, outlines))
         return distinct(np.concatenate(found))
 
     return distinct(np.concatenate([*pool.map(search, range(n_parts))]))
@@ -150,11 +150,9 @@ def all_pairs(rows: np.ndarray, keys: np.ndarray) -> tuple[np.ndarray, np.ndarra
     return pairs, keys
 
 
-def pairs_within(
-    ordered: np.ndarray, largest: int, facts: np.ndarray, outlines: Outlines
-) -> np.ndarray:
+def _pairs_within(ordered: np.ndarray, facts: np.ndarray, outlines: Outlines) -> np.ndarray:
     sizes = run_lengths(ordered >> _ROW_BITS)
-    is_used = (sizes > 1) & (sizes <= largest)
+    is_used = (sizes > 1) & (sizes <= LARGEST_BLOCK)
     rows, sizes = rows_of(ordered[is_used]), sizes[is_used]
     found = np.empty(int(sizes.sum() - len(sizes)) // 2, np.uint64)
     gathered = (part.take(rows, axis=0) for part in (facts, outlines.bits, outlines.n_others))

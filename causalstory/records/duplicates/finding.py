@@ -20,7 +20,7 @@ from causalstory.records.duplicates.terms import Terms, read_terms
 __all__ = ["find_duplicates"]
 
 # A pair is linked at these odds that it is one patient.
-ODDS = 4
+ODDS = 3
 # The share of reports that have a duplicate is estimated, within these bounds.
 HIGHEST_SHARE, LOWEST_SHARE = 0.1, 0.0005
 # More look-alikes than this are a crowd of patients, as in a lawsuit or a support programme.
@@ -74,17 +74,18 @@ def _identify(reports: Readable, facts: np.ndarray) -> tuple[np.ndarray, np.ndar
     del makers, authorities
     holders = blocking.sharing(keys, rows, 2, MOST_COPIES_WITH_AGE_OR_DATE)
     pairs, keys = blocking.all_pairs(*holders[:2])
-    is_conflict = np.empty(len(pairs), bool)
-    _conflicts(facts, blocking.unpacked(pairs), is_conflict)
+    is_conflict = _conflicts(facts, blocking.unpacked(pairs))
     # A number borne by different patients is that of a study or a batch.
     doubt = pd.Series(is_conflict).groupby(keys).transform("mean").to_numpy()
     return blocking.distinct(pairs[~is_conflict & (doubt < 0.25)]), papers
 
 
 @kernel
-def _conflicts(facts: np.ndarray, pairs: np.ndarray, found: np.ndarray) -> None:
+def _conflicts(facts: np.ndarray, pairs: np.ndarray) -> np.ndarray:
+    found = np.empty(len(pairs), np.bool_)
     for pair in range(len(pairs)):
         found[pair] = conflict(facts, pairs[pair, 0], pairs[pair, 1])
+    return found
 
 
 def _links(
@@ -134,10 +135,9 @@ def _look_alikes(outlines: Outlines, facts: np.ndarray) -> tuple[np.ndarray, ...
     rows, keys, sizes = blocking.sharing(mixed(person, content), everyone, 3, MOST_COPIES)
     n_alike[rows] = n_copies[rows] = sizes
     pairs, _ = blocking.all_pairs(rows[sizes >= FEWEST_COPIES], keys[sizes >= FEWEST_COPIES])
-    is_conflict = np.empty(len(pairs), bool)
-    _conflicts(facts, blocking.unpacked(pairs), is_conflict)
+    is_conflict = _conflicts(facts, blocking.unpacked(pairs))
 
-    keys = mixed(mixed(person, outlines.rarest[:, 0, 0]), outlines.rarest[:, 0, 1])[is_personal]
+    keys = mixed(mixed(person, outlines.rarest[:, 0, 0]), outlines.rarest[:, 1, 0])[is_personal]
     rows, _, sizes = blocking.sharing(keys, everyone[is_personal], 3, MOST_COPIES_WITH_AGE_OR_DATE)
     n_alike[rows] = sizes
     return n_alike, n_copies, np.sort(pairs[~is_conflict])
@@ -166,7 +166,9 @@ def _is_one_patient(links: pd.DataFrame, facts: np.ndarray) -> pd.Series:
     # With nothing personal, what a drug brings along (its indication, its partner) is no detail.
     n_details = np.where(n_personal > 0, n_terms + n_personal, links["telling"])
     is_copy = links["copies"] >= FEWEST_COPIES
-    has_detail = n_details >= FEWEST_DETAILS - is_copy
+    # Identical reports may lack one detail, unless all they have is a drug and two reactions.
+    is_excused = is_copy & ((n_personal > 0) | (links["reactions"] == 1))
+    has_detail = n_details >= FEWEST_DETAILS - is_excused
     by_number = links["has_number"] & (links["drugs"] > 0)
     by_number &= (links["reactions"] > 0) | (n_personal > 0)
 
@@ -175,7 +177,8 @@ def _is_one_patient(links: pd.DataFrame, facts: np.ndarray) -> pd.Series:
     surplus = links["score"] - np.log2(len(facts))
     share = HIGHEST_SHARE
     while True:
-        margin = np.log2(ODDS / share)
+        # Every maker whose drug a paper names must report it, so there duplicates are common.
+        margin = np.log2(ODDS / np.where(links["papers"] > 0, HIGHEST_SHARE, share))
         for_copies = LEAST_MARGIN + (margin - LEAST_MARGIN) / np.maximum(links["copies"] - 1.0, 1)
         is_linked = by_number | (has_detail & (surplus >= np.where(is_copy, for_copies, margin)))
         n_linked = len(blocking.distinct(links.loc[is_linked, ["a", "b"]].to_numpy().flatten()))

@@ -10,22 +10,28 @@ __all__ = ["group"]
 
 
 def group(links: pd.DataFrame, ranked: np.ndarray, facts: np.ndarray) -> pd.DataFrame:
-    """For each report to remove its `row`, the `kept_row`, and the link that placed it.
+    """For each report to remove its `row`, the `kept_row`, and its best link within the group.
 
     `links` has the rows `a` and `b` and a `score`; `ranked` is their rows, best documented first.
-    In that order, a report joins a group if it is linked to the kept report or to half of the
-    members, and conflicts with none.
+    In that order, a report joins a group if it is linked to the group's first report or to half of
+    its members (two at least), and conflicts with none. Reports left alone then try again.
     """
-    rank = np.empty(len(facts), np.int64)
+    rank = np.empty(len(facts), np.int32)
     rank[ranked] = np.arange(len(ranked))
     a, b = rank[links["a"]], rank[links["b"]]
-    later, earlier = np.maximum(a, b), np.minimum(a, b)
-    order = np.lexsort((earlier, -links["score"].to_numpy(), later))
-    starts = np.searchsorted(later[order], np.arange(len(ranked) + 1))
-    kept, (following, placed_by) = np.arange(len(ranked)), np.full((2, len(ranked)), -1)
-    _join(starts, earlier[order], facts[ranked], kept, following, placed_by)
-    removed = np.flatnonzero(placed_by >= 0)
-    used = links.iloc[order[placed_by[removed]]]
+    own, partner, link = np.r_[a, b], np.r_[b, a], np.tile(np.arange(len(links)), 2)
+    order = np.lexsort((partner, -links["score"].to_numpy()[link], own))
+    own, partner, link = own[order], partner[order], link[order]
+    heads, following = np.full((2, len(ranked)), -1)
+    _join(
+        np.searchsorted(own, np.arange(len(ranked) + 1)), partner, facts[ranked], heads, following
+    )
+
+    kept = pd.Series(np.arange(len(ranked))).groupby(heads).transform("min").to_numpy()
+    within = np.flatnonzero((kept[own] == kept[partner]) & (kept[own] != own))
+    within = within[np.argsort(partner[within] != kept[own[within]], kind="stable")]
+    removed, first = np.unique(own[within], return_index=True)
+    used = links.iloc[link[within[first]]]
     return used.assign(row=ranked[removed], kept_row=ranked[kept[removed]])
 
 
@@ -34,23 +40,28 @@ def _join(
     starts: np.ndarray,
     partners: np.ndarray,
     facts: np.ndarray,
-    kept: np.ndarray,
+    heads: np.ndarray,
     following: np.ndarray,
-    placed_by: np.ndarray,
 ) -> None:
-    """A group's members are a list that leads on from the kept report through `following`."""
-    for report in range(len(kept)):
+    """A group's members are a list that leads on from its head through `following`."""
+    for turn in range(2 * len(heads)):
+        report = turn % len(heads)
+        if heads[report] < 0:
+            heads[report] = report
+        if heads[report] != report or following[report] >= 0:
+            continue
         for link in range(starts[report], starts[report + 1]):
-            head = kept[partners[link]]
-            n_linked, to_head = 0, -1
+            head = heads[partners[link]]
+            if head < 0:
+                continue
+            n_linked, meets_head = 0, False
             for other in range(starts[report], starts[report + 1]):
-                n_linked += kept[partners[other]] == head
-                if partners[other] == head:
-                    to_head = other
+                n_linked += heads[partners[other]] == head
+                meets_head |= partners[other] == head
             member, size = head, 0
             while member >= 0 and not conflict(facts, report, member):
                 member, size = following[member], size + 1
-            if member < 0 and (to_head >= 0 or (n_linked > 1 and 2 * n_linked >= size)):
-                kept[report], placed_by[report] = head, link if to_head < 0 else to_head
+            if member < 0 and (meets_head or 2 * n_linked >= max(size, 3)):
+                heads[report] = head
                 following[report], following[head] = following[head], report
                 break

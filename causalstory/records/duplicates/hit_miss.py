@@ -39,6 +39,10 @@ ONSET_HIT, ONSET_WEEK, ONSET_MONTH = 0.85, 0.1 / 14, 0.05 / 48
 RECEIVED_NEAR, NEAR_DAYS = 0.8, 183
 COUNTRY_MISS = 0.02
 NUMBERED_APART = 0.25
+# The terms that neither report has are agreement too. Their worth was set on real reports whose
+# ages were shifted so that any match was false (benchmarks/duplicates.py). That cannot be done for
+# reports with no age or date, which get no such credit.
+ABSENT_TERMS = 8.0
 
 # The columns of what `compare` notes of a pair, after the terms shared of each kind.
 N_DRUGS, N_REACTIONS, N_TELLING = range(N_KINDS, N_NOTES := N_KINDS + 3)
@@ -60,14 +64,21 @@ OMISSION_BITS = _omission_bits()
 
 @kernel
 def _given(n_both: float, n_condition: float, n_alike: int, spread: float) -> float:
-    """One of the look-alikes is counted: it shows that the two can go together."""
-    return max(n_both - n_alike + 1, 1.0) / (max(n_condition - n_alike + 1, 1.0) + spread)
+    """One of the look-alikes is counted: it shows that the two can go together.
+
+    The more of the other reports agree, the less room is left for values not yet seen.
+    """
+    agreeing, others = max(n_both - n_alike, 0.0), max(n_condition - n_alike, 0.0)
+    unseen = spread * max(1 - agreeing / (others + 1), 0.0)
+    return (agreeing + 1) / (others + 1 + unseen)
 
 
 @kernel
 def _trait_bits(facts: np.ndarray, a: int, b: int, chance: np.ndarray) -> float:
     """`chance` is that of each trait's value, and 0 unless both reports give it."""
     ratio = NUMBERED_APART if numbered_apart(facts, a, b) else 1.0
+    if chance[f.AGE] or chance[f.ONSET_YEAR]:
+        ratio *= ABSENT_TERMS
     if chance[f.AGE]:
         ratio *= (AGE_HIT if facts[a, f.AGE] == facts[b, f.AGE] else AGE_NEAR) / chance[f.AGE]
     if chance[f.SEX]:
