@@ -35,7 +35,7 @@ from causalstory.cbr.store import Store
 from causalstory.errors import StoreError
 from causalstory.files.layout import heading_key
 from causalstory.files.tables import Table
-from causalstory.files.writing import PathLike, write_file
+from causalstory.files.writing import PathLike, write_export
 
 __all__ = ["CaseBase"]
 
@@ -284,7 +284,7 @@ class CaseBase:
 
     def export_rdf(self, path: PathLike) -> Path:
         """Write the ontology, and the cases as its individuals with their levels, as Turtle."""
-        return write_file(path, self._turtle())
+        return write_export(path, self._turtle())
 
     def query(self, sparql: str) -> pd.DataFrame:
         """Ask SPARQL about the graph that `export_rdf` writes."""

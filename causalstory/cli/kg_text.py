@@ -36,7 +36,7 @@ def extract(
 ) -> None:
     """Turn abstracts into a table of claims, each with its sentence and PMID."""
     from causalstory.files.formats import csv_text
-    from causalstory.files.writing import check_writable, write_file
+    from causalstory.files.writing import check_writable, write_export
     from causalstory.kg.extract import extract_claims
 
     if out is not None:
@@ -46,7 +46,7 @@ def extract(
         say(csv_text(found.claims), end="")
         return
     if out.suffix.lower() == ".csv":
-        table = write_file(out, csv_text(found.claims))
+        table = write_export(out, csv_text(found.claims))
     else:
         table = found.save(out) / "claims.csv"
     say(found.summary())

@@ -14,15 +14,23 @@ if TYPE_CHECKING:
 
 Command = Callable[..., None]
 
+# Files of these names are checked before the work begins; any others, when they are saved.
+_WRITTEN = {
+    "assess": "report.html result.json story.ttl graph.txt network.bif",
+    "screen": "report.html result.json signals.csv",
+    "discover": "report.html graph.txt edges.csv",
+    "knees": "",
+}
+
 
 def option(help: str, metavar: str, panel: str | None = None) -> Any:
     return typer.Option(help=help, metavar=metavar, rich_help_panel=panel)
 
 
-def _writable(folder: Path) -> Path:
+def _writable(context: typer.Context, folder: Path) -> Path:
     from causalstory.files.writing import check_writable
 
-    check_writable(folder)
+    check_writable(folder, _WRITTEN.get(context.info_name or "", "report.html").split())
     return folder
 
 

@@ -10,6 +10,7 @@
 import logging
 import os
 from collections.abc import Collection, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -23,6 +24,7 @@ from causalstory.engine.graph import CPDAG, DAG, Graph
 from causalstory.engine.method import Method, ScoreChoice, TestChoice
 from causalstory.engine.stability import EdgeStability, stability
 from causalstory.errors import ConstraintError, InputError
+from causalstory.files.inputs import note_input
 from causalstory.files.tables import Table, TableSource, read_table
 from causalstory.files.writing import PathLike
 from causalstory.grounding.column_constraints import ClaimedEdge, claimed_edges, constraints_from
@@ -131,6 +133,8 @@ def _own_constraints(constraints: Constraints | PathLike | None, table: Table) -
 def _true_graph(truth: Graph | PathLike | None, table: Table) -> Graph | None:
     if truth is None:
         return None
+    if not isinstance(truth, Graph):
+        note_input(Path(truth), always=True)
     graph = truth if isinstance(truth, Graph) else Graph.read(truth)
     if unknown := sorted(set(graph.nodes).difference(table.frame.columns)):
         raise InputError(f"The true graph has nodes that {table.name} lacks: {unknown}.")

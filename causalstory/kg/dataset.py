@@ -20,9 +20,8 @@ import pyoxigraph as ox
 
 from causalstory import __version__
 from causalstory.errors import InputError, StoreError
-from causalstory.files.inputs import check_not_an_input
 from causalstory.files.scratch import Scratch
-from causalstory.files.writing import check_writable, exclusive, write_file
+from causalstory.files.writing import exclusive, write_export, write_file
 from causalstory.kg import turtle
 from causalstory.kg.index import Index
 from causalstory.kg.namespaces import PREFIXES
@@ -88,21 +87,15 @@ def export_rdf(index: Index, path: Path) -> Path:
     rdf_format = ox.RdfFormat.from_extension(path.suffix.removeprefix("."))
     if rdf_format is None:
         raise InputError(f"Cannot tell the RDF format of {path}. Use .ttl, .nt, .rdf or .jsonld.")
-    check_writable(path.parent)
-    check_not_an_input(path)
     quads = (
         quad
         for part in turtle_parts(index)
         for quad in ox.parse(part, ox.RdfFormat.TURTLE, lenient=True)
     )
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with Scratch(inside=path.parent) as staging:
-            ox.serialize(quads, staging / path.name, rdf_format, prefixes=PREFIXES)
-            (staging / path.name).replace(path)
-    except OSError as error:
-        raise StoreError(f"Cannot write {path}: {error.strerror or error}.") from error
-    return path
+    sources = [source.info.checksum for source in index.sources]
+    return write_export(
+        path, lambda to: ox.serialize(quads, to, rdf_format, prefixes=PREFIXES), sources
+    )
 
 
 class RdfDataset:

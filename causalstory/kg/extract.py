@@ -44,13 +44,14 @@ class _Found(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Extraction:
-    """A table of claims, with what was read (`files`, by checksum) and what was left out."""
+    """A table of claims, with what was read (`files`, `knowledge`) and what was left out."""
 
     claims: pd.DataFrame = field(repr=False)
     documents: int
     skipped: Mapping[str, int]
     ambiguous: tuple[str, ...] = field(repr=False)
     files: Mapping[str, str] = field(repr=False)
+    knowledge: Mapping[str, str] = field(repr=False)
 
     def summary(self) -> str:
         counts = self.claims["predicate"].value_counts()
@@ -75,6 +76,7 @@ class Extraction:
             "skipped": self.skipped,
             "ambiguous": self.ambiguous,
             "files": self.files,
+            "knowledge": self.knowledge,
         }
         files = {"claims.csv": csv_text(self.claims), "result.json": json_text(record)}
         return write_folder(folder, files)
@@ -108,7 +110,8 @@ def extract_claims(
     types = dict.fromkeys(COLUMNS, "str") | {"year": "Int64", "negated": "bool"}
     claims = pd.DataFrame(rows, columns=list(COLUMNS)).astype(types)
     names = {digest: file.name for digest, file in files.items()}
-    return Extraction(claims, len(current), dict(+skipped), lexicon.ambiguous, names)
+    sources = {source.checksum: source.name for source in knowledge.sources}
+    return Extraction(claims, len(current), dict(+skipped), lexicon.ambiguous, names, sources)
 
 
 def _files(paths: Iterable[PathLike], skipped: Counter[str]) -> Iterator[Path]:

@@ -15,7 +15,7 @@ from sklearn.base import BaseEstimator
 
 from causalstory import progression
 from causalstory.errors import FitError, StoreError
-from causalstory.files.writing import PathLike, write_file
+from causalstory.files.writing import PathLike, write_export
 from causalstory.progression.reading import VisitSource, read_visits
 from causalstory.progression.visits import Visits
 
@@ -36,7 +36,7 @@ class ProgressionModel(BaseEstimator):
 
     def save(self, path: PathLike) -> Path:
         """Write the fitted model to one file."""
-        return write_file(path, self.to_json())
+        return write_export(path, self.to_json())
 
     @classmethod
     def load(cls, path: PathLike) -> Self:

@@ -40,7 +40,7 @@ def test_an_output_never_replaces_an_input(run, tmp_path, name, content, command
     file.write_text(content)
     done = run(*(word.format(file) for word in command.split()))
     assert (done.code, file.read_text()) == (2, content)
-    assert "one of this command's inputs" in done.err
+    assert "one of this command's inputs" in done.err or "did not write it" in done.err
 
 
 def test_what_one_command_read_the_next_may_replace(run, tmp_path):

@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+from causalstory.files.ownership import LEDGER
 from causalstory.files.scratch import Scratch
 from causalstory.files.writing import write_folder
 
@@ -25,7 +26,7 @@ def test_a_folder_in_use_is_kept_and_a_killed_process_s_is_removed(tmp_path):
         assert held.read_text() == "private"
         other.kill()
     write_folder(tmp_path, {"a": "2"})
-    assert [path.name for path in tmp_path.iterdir()] == ["a"]
+    assert [path.name for path in tmp_path.iterdir() if path.name != LEDGER] == ["a"]
 
 
 def test_a_folder_that_never_got_its_files_is_removed_only_once_it_is_old(tmp_path):

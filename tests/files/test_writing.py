@@ -12,11 +12,12 @@ import pytest
 
 from causalstory.errors import StoreError
 from causalstory.files.formats import csv_text, json_text
+from causalstory.files.ownership import LEDGER
 from causalstory.files.writing import write_folder
 
 
 def contents(folder):
-    return {path.name: path.read_text() for path in folder.iterdir()}
+    return {path.name: path.read_text() for path in folder.iterdir() if path.name != LEDGER}
 
 
 def test_a_full_disk_leaves_the_earlier_result_and_other_files_whole(tmp_path, monkeypatch):

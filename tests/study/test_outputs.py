@@ -21,7 +21,7 @@ def test_acyclovir_and_kidney_injury_in_real_reports(shared_data, run, tmp_path)
     )
     result = json.loads((tmp_path / "result.json").read_text())
     assert done.code == 0
-    assert {path.name for path in tmp_path.iterdir()} == FILES
+    assert {path.name for path in tmp_path.glob("[!.]*")} == FILES
     assert (result["counts"]["a"], result["counts"]["b"]) == (29, 180)
     assert {"source", "age", "sex"} <= {
         c["name"] for c in result["candidates"] if c["decision"] == "adjusted"

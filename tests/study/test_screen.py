@@ -103,6 +103,7 @@ def test_an_interrupted_screen_goes_on_where_it_stopped(reports, screened, tmp_p
     assert started[4:] == [EVENT]
     resumed.save(tmp_path)
     assert {path.name for path in tmp_path.iterdir()} == {
+        ".causalstory-files",
         "signals.csv",
         "report.html",
         "result.json",
