@@ -9,23 +9,24 @@ The data are read from $CAUSALSTORY_DATA.
 
 import argparse
 import time
+from functools import partial
 
 import pandas as pd
 
 import causalstory as cs
 from benchmarks.public_data import DATA
-from causalstory.study.comparison.spec import StudySpec, population_of
-from causalstory.study.evaluation.ablation import AblatedModel
+from causalstory.study.comparison.opening import study_of_reports
+from causalstory.study.evaluation.ablation import ablated
 from causalstory.study.evaluation.measuring import evaluate
-from causalstory.study.screening.signal_rows import signal_row
 
 
-def ablated(population, pairs, variant):
+def with_less_knowledge(study, pairs, variant):
     rows = []
     for event, drugs in pairs.groupby("event")["drug"]:
-        study = AblatedModel(population, population.outcome(event), StudySpec(), variant)
-        rows += map(signal_row, study.compare([population.exposure(drug) for drug in drugs]))
-    return pd.DataFrame(rows)
+        model = study.model(study.population.outcome(event), [*drugs], partial(ablated, variant))
+        for drug, found in zip(drugs, model.compare([*drugs]), strict=True):
+            rows.append((drug, event, found.judgement.verdict, found.adjusted.estimate.lower))
+    return pd.DataFrame(rows, columns=["drug", "event", "verdict", "score"])
 
 
 def read_planted(safety):
@@ -44,10 +45,10 @@ def planted(safety):
     reports, pairs, knowledge = read_planted(safety)
     found = cs.screen(reports, pairs, knowledge=knowledge)
     print(found.evaluation.sentence())
-    population = population_of(reports, knowledge, StudySpec())
+    study = study_of_reports(reports, knowledge, cs.StudySpec())
     variants = {"all": found.signals.drop(columns="label")}
     for variant in ("no_knowledge", "only_confounders", "only_exclusions"):
-        variants[variant] = ablated(population, pairs, variant)
+        variants[variant] = with_less_knowledge(study, pairs, variant)
     for name, signals in variants.items():
         rows = signals.merge(pairs)
         flagged = (rows["verdict"] == "signal").groupby(rows["kind"]).agg(["sum", "size"])

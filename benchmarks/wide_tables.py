@@ -106,12 +106,15 @@ def by_engine(table):
     log_odds = propensity_log_odds(matrix.tocsr(), exposed)
     weights = weights_to_exposed(log_odds, exposed)
     checks = diagnose(variables, (exposed, ~exposed), log_odds, weights, False)
-    return effect.estimate, checks.failure
+    return (
+        effect.estimate,
+        None if checks.passed else "unbalanced" if checks.overlap_passed else "no_overlap",
+    )
 
 
 def by_assess(table):
     result = cs.assess(table, "treated", "outcome", bootstraps=0)
-    return result.adjusted, result.diagnostics and result.diagnostics.failure
+    return result.adjusted, result.diagnostics and not result.diagnostics.passed
 
 
 def shares(rng, runs, analyse, size, strength, outcome, gap=None):

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from causalstory.records.reading import read_records
     from causalstory.study.assess import assess
     from causalstory.study.case_review.review import review_report
+    from causalstory.study.comparison.spec import StudySpec
     from causalstory.study.literature import explore
     from causalstory.study.screen import screen
     from causalstory.study.simulator import simulate
@@ -34,6 +35,7 @@ __all__ = [
     "Graph",
     "InputError",
     "KnowledgeGraph",
+    "StudySpec",
     "assess",
     "discover",
     "explore",
@@ -51,6 +53,7 @@ _HOMES = {
     "Constraints": "engine.constraints",
     "Graph": "engine.graph",
     "KnowledgeGraph": "kg.graph",
+    "StudySpec": "study.comparison.spec",
     "assess": "study.assess",
     "discover": "grounding.discovery",
     "review_report": "study.case_review.review",

@@ -4,7 +4,35 @@ from collections.abc import Iterable
 
 import numpy as np
 
-__all__ = ["is_among", "union"]
+from causalstory.jit import kernel
+
+__all__ = ["NO_ROWS", "RowSet", "is_among", "read_only", "union", "without"]
+
+NO_ROWS = np.empty(0, dtype=np.int32)
+# A set this many times larger than another is searched, and not read through.
+_FAR_LARGER = 40
+
+
+class RowSet:
+    """Rows that many other sets are laid over, each in about the time of the smaller of the two."""
+
+    def __init__(self, rows: np.ndarray, n_rows: int) -> None:
+        self.rows = read_only(rows)
+        self.bits = _bits(self.rows, n_rows)
+
+    def places(self, other: np.ndarray) -> np.ndarray:
+        """Where in `rows` those of another set stand."""
+        return _places(self.rows, self.bits, read_only(other))
+
+    def __and__(self, other: np.ndarray) -> np.ndarray:
+        return self.rows[self.places(other)]
+
+
+def read_only(rows: np.ndarray, dtype: type = np.int32) -> np.ndarray:
+    """Mapped files are read-only, and Numba would compile a kernel again for other arrays."""
+    view: np.ndarray = np.ascontiguousarray(rows, dtype=dtype).view()
+    view.flags.writeable = False
+    return view
 
 
 def is_among(rows: np.ndarray, among: np.ndarray) -> np.ndarray:
@@ -17,6 +45,50 @@ def union(row_sets: Iterable[np.ndarray]) -> np.ndarray:
     """The sorted rows that are in any of these sorted sets."""
     sets = list(row_sets)
     if len(sets) < 2:
-        return sets[0] if sets else np.empty(0, dtype=np.int32)
+        return sets[0] if sets else NO_ROWS
     rows = np.sort(np.concatenate(sets))
     return rows[np.diff(rows, prepend=-1) > 0]
+
+
+def without(rows: np.ndarray, others: np.ndarray) -> np.ndarray:
+    return rows[~is_among(rows, others)] if len(others) else rows
+
+
+@kernel
+def _bits(rows: np.ndarray, n_rows: int) -> np.ndarray:
+    bits = np.zeros(n_rows // 8 + 1, np.uint8)
+    for row in rows:
+        bits[row >> 3] |= 1 << (row & 7)
+    return bits
+
+
+@kernel
+def _places(own: np.ndarray, bits: np.ndarray, other: np.ndarray) -> np.ndarray:
+    places = np.empty(min(len(own), len(other)), np.int32)
+    count = at = 0
+    if len(other) < _FAR_LARGER * len(own):
+        for row in other:
+            if bits[row >> 3] >> (row & 7) & 1:
+                at = _gallop(own, row, at)
+                places[count] = at
+                count += 1
+    else:
+        for place in range(len(own)):
+            at = _gallop(other, own[place], at)
+            if at < len(other) and other[at] == own[place]:
+                places[count] = place
+                count += 1
+    return places[:count]
+
+
+@kernel
+def _gallop(rows: np.ndarray, row: int, low: int) -> int:
+    """The first place from `low` on that holds `row` or more."""
+    high, step = low, 1
+    while high < len(rows) and rows[high] < row:
+        low, high, step = high + 1, high + step, 2 * step
+    high = min(high, len(rows))
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (middle + 1, high) if rows[middle] < row else (low, middle)
+    return low

@@ -38,11 +38,10 @@ def assess(
     no_starter: NoStarter = False,
     settings: dict[str, Any],
     patient_rows: study.PatientRows = False,
-    constraints: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Your own constraints on the search.")
+    bootstraps: Annotated[
+        int | None, typer.Option(min=0, metavar="N", help="Resamples for edge stability (20).")
     ] = None,
-    bootstraps: Annotated[int, typer.Option(min=0, help="Resamples for edge stability.")] = 20,
-    seed: Seed = 0,
+    seed: Annotated[int | None, typer.Option(min=0, metavar="N", help="Their seed (0).")] = None,
 ) -> None:
     """Assess one drug and one event, and write a report."""
     import causalstory as cs
@@ -53,7 +52,6 @@ def assess(
         event,
         knowledge=open_knowledge(knowledge, no_starter),
         events=events,
-        constraints=constraints or cs.Constraints(),
         patient_rows=patient_rows,
         bootstraps=bootstraps,
         seed=seed,

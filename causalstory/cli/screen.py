@@ -38,6 +38,9 @@ def screen(
     compare_methods: Annotated[
         bool, typer.Option("--compare-methods", help="Evaluate other methods too. Much slower.")
     ] = False,
+    crude: Annotated[
+        bool, typer.Option("--crude", help="Only the columns that need no model. Much quicker.")
+    ] = False,
     knowledge: Knowledge = None,
     no_starter: NoStarter = False,
     settings: dict[str, Any],
@@ -56,6 +59,7 @@ def screen(
         fdr=fdr,
         min_exposed=min_exposed,
         compare_methods=compare_methods,
+        crude=crude,
         resume_in=out,
         **settings,
     )

@@ -1,5 +1,6 @@
 """Options that `assess` and `screen` share."""
 
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -9,19 +10,20 @@ from causalstory.cli.options import names, option
 _WHO = "Who is compared"
 _COVARIATES = "Covariates"
 _RECORDS = "Health records"
+_RULES = "Saved settings and thresholds"
 _CLAIMS = "Which claims count"
 
 
-def _flag(name: str, help: str) -> Any:
-    return typer.Option(name, help=help, rich_help_panel=_RECORDS)
+def _flag(name: str, help: str, panel: str = _RECORDS) -> Any:
+    return typer.Option(name, help=help, rich_help_panel=panel)
 
 
 Data = Annotated[
     list[str],
     typer.Argument(
         metavar="DATA",
-        help="FAERS zips or folders, tidy tables, a table of patients, clinical notes, "
-        "or an OMOP CDM as a folder or a postgresql:// or sc:// URL.",
+        help="A prepared store, FAERS zips or folders, tidy tables, a table of patients, "
+        "clinical notes, or an OMOP CDM as a folder or a postgresql:// or sc:// URL.",
     ),
 ]
 
@@ -32,12 +34,24 @@ _Texts = list[str] | None
 
 
 def settings(
+    spec: Annotated[
+        Path | None,
+        option("Start from these saved settings, or those of a result.", "PATH", _RULES),
+    ] = None,
+    threshold: Annotated[
+        _Texts, option("Change a number in the rules. Repeats.", "NAME=VALUE", _RULES)
+    ] = None,
     role: Annotated[
-        str, option("any, primary, suspect, concomitant or interacting.", "ROLE", _WHO)
-    ] = "any",
+        _Text,
+        option("any (the default), primary, suspect, concomitant or interacting.", "ROLE", _WHO),
+    ] = None,
     comparator: Annotated[_Text, option("Compare with this drug alone.", "DRUG", _WHO)] = None,
     since: Annotated[_Text, option("First year, month or day of receipt.", "DATE", _WHO)] = None,
     until: Annotated[_Text, option("Last year, month or day of receipt.", "DATE", _WHO)] = None,
+    as_of: Annotated[_Text, option("See the reports as they stood then.", "DATE", _WHO)] = None,
+    keep_duplicates: Annotated[
+        bool, _flag("--keep-duplicates", "Keep reports that repeat another case.", _WHO)
+    ] = False,
     adjust: Annotated[_Texts, option("Adjust for this. Repeats.", "NAME", _COVARIATES)] = None,
     exclude: Annotated[
         _Texts, option("Never adjust for this. Repeats.", "NAME", _COVARIATES)
@@ -48,7 +62,12 @@ def settings(
     after: Annotated[
         _Texts, option("Columns measured after exposure, as a,b,c.", "COLUMNS", _COVARIATES)
     ] = None,
-    min_support: Annotated[int, option("Ignore mined claims with less support.", "N", _CLAIMS)] = 1,
+    constraints: Annotated[
+        Path | None, option("Your own constraints on the search.", "FILE", _COVARIATES)
+    ] = None,
+    min_support: Annotated[
+        int | None, option("Ignore mined claims with less support.", "N", _CLAIMS)
+    ] = None,
     claim_source: Annotated[
         _Texts, option("Use only this source. Repeats.", "NAME", _CLAIMS)
     ] = None,
@@ -71,8 +90,15 @@ def settings(
         bool, _flag("--by-note", "Count co-occurrence by note, whatever the dates.")
     ] = False,
 ) -> dict[str, Any]:
-    """The keywords that `assess` and `screen` share in Python."""
+    """The keywords that `assess` and `screen` share in Python. None leaves a setting as it is."""
     return {
+        "spec": spec,
+        "thresholds": {
+            name.strip(): value for name, _, value in (t.partition("=") for t in threshold or ())
+        },
+        "as_of": as_of,
+        "keep_duplicates": keep_duplicates or None,
+        "constraints": constraints,
         "role": role,
         "comparator": comparator,
         "since": since,
@@ -80,7 +106,7 @@ def settings(
         "adjust": adjust,
         "exclude": exclude,
         "covariates": names(covariates) if covariates else None,
-        "after": names(after),
+        "after": names(after) or None,
         "min_support": min_support,
         "claim_sources": claim_source,
         "known_before": known_before,
@@ -88,6 +114,6 @@ def settings(
         "risk_window": risk_window,
         "schema": schema,
         "cohort_table": cohort_table,
-        "notes": notes,
-        "by_note": by_note,
+        "notes": notes or None,
+        "by_note": by_note or None,
     }

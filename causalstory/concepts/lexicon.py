@@ -5,6 +5,7 @@ A concept is a number here. Numbers hold only for one lexicon: adding a source m
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import cast
 
 import numpy as np
@@ -48,6 +49,7 @@ class Lexicon:
         np.minimum.at(self._kinds, self._concept_of_row, rows.kind)
         self.concepts = np.flatnonzero(sizes)
         self._names: dict[int, str] = {}
+        self.find, self.spellings = lru_cache(2**16)(self._find), lru_cache(2**16)(self._spellings)
         preferred_rows = self._by_concept[self._starts[self.concepts]]
         for concept in self.concepts[merger.is_homonym[preferred_rows]].tolist():
             self._names[concept] = f"{self.name(concept)} ({self._texts(concept, ID)[0]})"
@@ -67,7 +69,7 @@ class Lexicon:
         key = name_key(text)
         return self._with_key(key, NAME) or self._with_key(key, SYNONYM)
 
-    def find(self, text: str) -> int | None:
+    def _find(self, text: str) -> int | None:
         """The one concept meant, or None.
 
         A source that uses a name for two things is not asked. Of the sources that list a synonym
@@ -94,14 +96,14 @@ class Lexicon:
     def kind(self, concept: int) -> Kind:
         return cast(Kind, KINDS[self._kinds[concept]].removeprefix("likely "))
 
-    def spellings(self, concept: int) -> list[str]:
+    def _spellings(self, concept: int) -> tuple[str, ...]:
         """Its names and synonyms, less the synonyms that are another concept's name."""
         own = (
             synonym
             for synonym in self._texts(concept, SYNONYM)
             if self._with_key(name_key(synonym), NAME) in ([], [concept])
         )
-        return list(dict.fromkeys([*self._texts(concept, NAME), *own]))
+        return tuple(dict.fromkeys([*self._texts(concept, NAME), *own]))
 
     def describe(self, concept: int) -> Concept:
         name, identifiers = self.name(concept), self._texts(concept, ID)

@@ -9,13 +9,14 @@ Medical Research.
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import special
 
 from causalstory.engine.estimate import Estimate
 
-__all__ = ["Counts"]
+__all__ = ["Counts", "information_components", "log_odds_ratios", "log_proportion_ratios"]
 
 
 @dataclass(frozen=True)
@@ -49,25 +50,42 @@ class Counts:
         return 0 in (self.a, self.b, self.c, self.d)
 
     def odds_ratio(self, measure: str = "odds ratio") -> Estimate:
-        """With Woolf's interval."""
-        a, b, c, d = self._without_zeros()
-        error = math.sqrt(1 / a + 1 / b + 1 / c + 1 / d)
-        return Estimate.normal(measure, math.log(a * d / (b * c)), error)
+        return Estimate.normal(
+            measure, *map(float, log_odds_ratios(self.a, self.b, self.c, self.d))
+        )
 
     def proportion_ratio(self, measure: str = "risk ratio") -> Estimate:
-        a, b, c, d = self._without_zeros()
-        error = math.sqrt(1 / a - 1 / (a + b) + 1 / c - 1 / (c + d))
-        return Estimate.normal(measure, math.log(a * (c + d) / (c * (a + b))), error)
+        cells = self.a, self.b, self.c, self.d
+        return Estimate.normal(measure, *map(float, log_proportion_ratios(*cells)))
 
     def information_component(self) -> Estimate:
-        """log2 of observed over expected, each raised by a half, with its credible interval."""
-        shape, rate = self.a + 0.5, self.expected + 0.5
-        lower, upper = np.log2(special.gammaincinv(shape, [0.025, 0.975]) / rate).tolist()
-        error = math.sqrt(special.polygamma(1, shape)) / math.log(2)
-        below = float(special.gammainc(shape, rate))
-        centre, tails = math.log2(shape / rate), 2 * min(below, 1 - below)
+        figures = information_components(np.array([self.a]), np.array([self.expected]))
+        centre, lower, upper = (float(each[0]) for each in figures)
+        error = math.sqrt(special.polygamma(1, self.a + 0.5)) / math.log(2)
+        below = float(special.gammainc(self.a + 0.5, self.expected + 0.5))
+        tails = 2 * min(below, 1 - below)
         return Estimate("information component", centre, lower, upper, error, tails)
 
-    def _without_zeros(self) -> tuple[float, ...]:
-        """Haldane's half in every cell, only when one is empty."""
-        return tuple(cell + self.has_empty_cell / 2 for cell in (self.a, self.b, self.c, self.d))
+
+def log_odds_ratios(*cells: Any) -> tuple[Any, Any]:
+    """From a, b, c and d, as numbers or arrays; with Woolf's standard error."""
+    a, b, c, d = _without_zeros(*cells)
+    return np.log(a * d / (b * c)), (1 / a + 1 / b + 1 / c + 1 / d) ** 0.5
+
+
+def log_proportion_ratios(*cells: Any) -> tuple[Any, Any]:
+    a, b, c, d = _without_zeros(*cells)
+    return np.log(a * (c + d) / (c * (a + b))), (1 / a - 1 / (a + b) + 1 / c - 1 / (c + d)) ** 0.5
+
+
+def information_components(observed: np.ndarray, expected: np.ndarray) -> list[np.ndarray]:
+    """log2 of observed over expected, each raised by a half, and its credible interval."""
+    distinct, places = np.unique(observed + 0.5, return_inverse=True)
+    counts = distinct, *(special.gammaincinv(distinct, level) for level in (0.025, 0.975))
+    return [np.log2(count[places] / (expected + 0.5)) for count in counts]
+
+
+def _without_zeros(a: Any, b: Any, c: Any, d: Any) -> tuple[Any, ...]:
+    """Haldane's half in every cell, only when one is empty."""
+    half = ((a == 0) | (b == 0) | (c == 0) | (d == 0)) / 2
+    return a + half, b + half, c + half, d + half

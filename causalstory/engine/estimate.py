@@ -33,10 +33,15 @@ class Estimate:
         cls, measure: str, centre: float, standard_error: float, freedom: float = math.inf
     ) -> "Estimate":
         """A Wald interval, or Student's on finite `freedom`. A ratio's `centre` is its log."""
-        points = centre + np.array([0, -1, 1]) * special.stdtrit(freedom, 0.975) * standard_error
-        estimate, lower, upper = (np.exp(points) if _is_ratio(measure) else points).tolist()
         z = abs(centre) / standard_error if standard_error else math.inf
-        p_value = float(2 * special.stdtr(freedom, -z))
+        quantile, p_value = Z95, math.erfc(z / math.sqrt(2))
+        if freedom < math.inf:
+            quantile, p_value = (
+                special.stdtrit(freedom, 0.975),
+                float(2 * special.stdtr(freedom, -z)),
+            )
+        points = (centre, centre - quantile * standard_error, centre + quantile * standard_error)
+        estimate, lower, upper = map(float, np.exp(points) if _is_ratio(measure) else points)
         return cls(measure, estimate, lower, upper, standard_error, p_value)
 
     @property
@@ -63,13 +68,15 @@ class Effect:
 
     `coefficients` gives each adjusted column's own effect on the outcome, on the scale of
     `estimate.size`; they tell which column moved the estimate. `others` are the same effect in
-    other measures.
+    other measures. A model that has them at hand gives `tables`: each column's sum over all and
+    over the cases, among the exposed and among the others, as [group, column, all or cases].
     """
 
     estimate: Estimate
     method: str
-    coefficients: Mapping[int, float] = field(default_factory=dict)
+    coefficients: Mapping[int, float] | np.ndarray = field(default_factory=dict)
     others: tuple[Estimate, ...] = ()
+    tables: np.ndarray | None = None
 
 
 class Model(Protocol):

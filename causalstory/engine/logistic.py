@@ -22,11 +22,17 @@ from causalstory.jit import kernel
 __all__ = [
     "PRIOR_SD",
     "Binomials",
+    "Cells",
+    "Compressed",
     "Expansion",
     "LogisticFit",
     "Objective",
+    "accumulate",
+    "arrays_of",
     "fit_logistic",
     "maximise",
+    "precisions_of",
+    "slots_of",
     "solve",
     "with_prior",
 ]
@@ -47,6 +53,10 @@ class Expansion(NamedTuple):
 
 
 Objective = Callable[[np.ndarray], Expansion]
+Compressed = tuple[np.ndarray, np.ndarray, np.ndarray]
+"""A compressed sparse matrix for a kernel: its indptr, indices and data."""
+Cells = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
+"""Some rows of a design, with the offset, successes and trials of each."""
 
 
 @dataclass(frozen=True)
@@ -73,8 +83,7 @@ class LogisticFit:
 class Binomials:
     """Counts of successes on some rows of a design, as a likelihood over some of its columns.
 
-    The parameters are the intercept and then one for each of `columns`. With `shifted`, one more
-    comes last and applies to every row, as a column of ones would.
+    The parameters are the intercept and then one for each of `columns`.
     """
 
     def __init__(
@@ -84,38 +93,29 @@ class Binomials:
         rows: np.ndarray,
         successes: np.ndarray,
         trials: np.ndarray,
-        shifted: bool = False,
     ) -> None:
-        chosen = np.asarray(columns, dtype=np.int64)
-        slots = np.full(design.shape[1], -1, dtype=np.int64)
-        slots[chosen] = np.arange(1, len(chosen) + 1)
-        self.size = len(chosen) + 1
-        self.successes = successes.astype(float, copy=False)
-        self.trials = trials.astype(float, copy=False)
-        self._arguments = (
-            design.indptr.astype(np.int32, copy=False),
-            design.indices.astype(np.int32, copy=False),
-            design.data.astype(float, copy=False),
-            slots,
-            rows.astype(np.int64, copy=False),
-            self.successes,
-            self.trials,
-            shifted,
-        )
+        self.size = np.size(columns) + 1
+        self.successes = np.require(successes, float, ["C", "W"])
+        self.trials = np.require(trials, float, ["C", "W"])
+        self._design, self._slots = arrays_of(design), slots_of(columns, design.shape[1])
+        self._cells = rows.astype(np.int32), np.zeros(len(rows)), self.successes, self.trials
 
     def __call__(self, parameters: np.ndarray) -> Expansion:
-        gradient = np.zeros(len(parameters))
-        information = np.zeros((len(parameters), len(parameters)))
-        value = _accumulate(*self._arguments, parameters, gradient, information)
+        gradient, information = np.zeros(self.size), np.zeros((self.size, self.size))
+        value = accumulate(
+            self._design, self._slots, self._cells, -1, parameters, gradient, information
+        )
         return Expansion(value, gradient, information)
 
-    def fit(self, start: np.ndarray | None = None, prior_sd: float = PRIOR_SD) -> LogisticFit:
+    def fit(
+        self, start: np.ndarray | None = None, prior_sd: float = PRIOR_SD, tolerance: float = 1e-9
+    ) -> LogisticFit:
         if start is None:
             start = np.zeros(self.size)
             cases = self.successes.sum()
             start[0] = np.log((cases + 0.5) / (self.trials.sum() - cases + 0.5))
-        best, at_best = maximise(with_prior(self, self.size, prior_sd), start)
-        penalty = _precisions(self.size, prior_sd) @ best**2 / 2
+        best, at_best = maximise(with_prior(self, self.size, prior_sd), start, tolerance)
+        penalty = precisions_of(self.size, prior_sd) @ best**2 / 2
         return LogisticFit(best, at_best.information, at_best.value + penalty)
 
 
@@ -134,8 +134,23 @@ def fit_logistic(
     return rows.fit(prior_sd=prior_sd)
 
 
+def arrays_of(design: sparse.csr_array | sparse.csc_array) -> Compressed:
+    return (
+        design.indptr.astype(np.int32, copy=False),
+        design.indices.astype(np.int32, copy=False),
+        design.data.astype(float, copy=False),
+    )
+
+
+def slots_of(columns: ArrayLike, n_columns: int) -> np.ndarray:
+    """Each column's place among the parameters, or -1."""
+    slots = np.full(n_columns, -1, dtype=np.int64)
+    slots[np.asarray(columns, dtype=np.int64)] = np.arange(1, np.size(columns) + 1)
+    return slots
+
+
 def with_prior(likelihood: Objective, size: int, prior_sd: float = PRIOR_SD) -> Objective:
-    precisions = _precisions(size, prior_sd)
+    precisions = precisions_of(size, prior_sd)
 
     def posterior(parameters: np.ndarray) -> Expansion:
         value, gradient, information = likelihood(parameters)
@@ -147,14 +162,12 @@ def with_prior(likelihood: Objective, size: int, prior_sd: float = PRIOR_SD) -> 
 
 
 def maximise(
-    objective: Objective, start: np.ndarray, n_free: int | None = None, tolerance: float = 1e-9
+    objective: Objective, start: np.ndarray, tolerance: float = 1e-9
 ) -> tuple[np.ndarray, Expansion]:
-    """Damped Newton steps on a concave function. Parameters past `n_free` stay as they start."""
-    free = slice(n_free)
+    """Damped Newton steps on a concave function."""
     point, here = start, objective(start)
     for _ in range(_MOST_STEPS):
-        step = np.zeros(len(point))
-        step[free] = solve(here.information[free, free], here.gradient[free])
+        step = solve(here.information, here.gradient)
         if step @ here.gradient < tolerance:
             return point, here
         step *= min(1.0, _LONGEST_STEP / np.abs(step).max())
@@ -175,42 +188,40 @@ def solve(information: np.ndarray, right: np.ndarray) -> np.ndarray:
     return solution
 
 
-def _precisions(size: int, prior_sd: float) -> np.ndarray:
+def precisions_of(size: int, prior_sd: float) -> np.ndarray:
+    """Of the normal prior on each parameter, the intercept first."""
     precisions = np.full(size, prior_sd**-2.0)
     precisions[0] = _INTERCEPT_SD**-2
     return precisions
 
 
 @kernel
-def _accumulate(
-    indptr: np.ndarray,
-    indices: np.ndarray,
-    data: np.ndarray,
+def accumulate(
+    design: Compressed,
     slots: np.ndarray,
-    rows: np.ndarray,
-    successes: np.ndarray,
-    trials: np.ndarray,
-    shifted: bool,
+    cells: Cells,
+    shared: int | np.int64,
     parameters: np.ndarray,
     gradient: np.ndarray,
     information: np.ndarray,
 ) -> float:
+    """Return the cells' log-likelihood, and add its derivatives to the two arrays.
+
+    Unless it is -1, the parameter at `shared` applies to every cell, as the intercept does.
+    """
+    indptr, indices, data = design
+    rows, offsets, successes, trials = cells
     size = len(parameters)
-    active = np.zeros(size + 1, np.int64)
-    values = np.ones(size + 1)
-    always = 1
-    if shifted:
-        active[1] = size - 1
-        always = 2
-    total = 0.0
+    active, values = np.zeros(size + 1, np.int64), np.ones(size + 1)
+    active[1], always = shared, 1 + (shared > 0)
+    half, total = np.zeros((size, size)), 0.0
     for i in range(len(rows)):
         count = always
         for entry in range(indptr[rows[i]], indptr[rows[i] + 1]):
             if slots[indices[entry]] > 0:
-                active[count] = slots[indices[entry]]
-                values[count] = data[entry]
+                active[count], values[count] = slots[indices[entry]], data[entry]
                 count += 1
-        logit = 0.0
+        logit = offsets[i]
         for j in range(count):
             logit += values[j] * parameters[active[j]]
         small = np.exp(-abs(logit))
@@ -221,8 +232,8 @@ def _accumulate(
         for j in range(count):
             gradient[active[j]] += values[j] * residual
             for k in range(j + 1):
-                information[active[j], active[k]] += weight * values[j] * values[k]
+                half[active[j], active[k]] += weight * values[j] * values[k]
     for j in range(size):
-        for k in range(j):
-            information[j, k] = information[k, j] = information[j, k] + information[k, j]
+        for k in range(size):
+            information[j, k] += half[j, k] + (half[k, j] if j != k else 0.0)
     return total

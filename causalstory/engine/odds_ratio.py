@@ -1,11 +1,13 @@
 """Adjusted odds ratios with profile-likelihood intervals, for many exposures of one outcome.
 
 With three or four cases Wald's interval is too bold, so both bounds and the p-value come from the
-penalised likelihood itself (Heinze and Schemper 2002, Statistics in Medicine).
+penalised likelihood itself (Heinze and Schemper 2002, Statistics in Medicine). Where rows were
+sampled, the variance of that sampling is added to all three.
 
-An exposure touches few rows. The rest enter through their second-order expansion around the model
-without exposure, which all exposures share. Where the fit strays too far for that to hold, every
-row is evaluated exactly.
+>>> rows = np.arange(2000)
+>>> model = LogisticOdds(sparse.csc_array((2000, 0)), (rows < 200) | (rows % 1000 >= 900))
+>>> round(model.effect(rows[:1000], adjust=[]).estimate.estimate, 1)
+3.8
 """
 
 import math
@@ -16,159 +18,167 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse, special
 
-from causalstory.engine.compressed_design import Patterns
+from causalstory.engine.case_cohort import Sample
+from causalstory.engine.compressed_design import Patterns, irrational
 from causalstory.engine.estimate import Z95, Effect, Estimate
-from causalstory.engine.logistic import Binomials, Expansion, maximise, solve, with_prior
+from causalstory.engine.logistic import PRIOR_SD, Binomials, Compressed, arrays_of, precisions_of
+from causalstory.engine.refit import Fitted, Precision, refit
+from causalstory.engine.row_tallies import CASES, TRIALS, Tallies, column_sums, logits_of
 from causalstory.errors import FitError
 from causalstory.jit import kernel
 
-__all__ = ["LogisticOdds"]
+__all__ = ["EXACT", "Drawn", "LogisticOdds", "OutcomeModel"]
 
-# In log-likelihood. It moves a bound by about a quarter of a percent of a standard error.
-_EXPANSION_TOLERANCE = 0.005
-_FIT_TOLERANCE = 1e-7
-_BOUND_TOLERANCE = 1e-3
-_MOST_BOUND_STEPS = 50
+EXACT = Precision(of_holding=0.0, of_expanding=0.002, most_refitted=2**30)
+_METHOD = "penalised logistic regression"
 
 
-class _Counts(NamedTuple):
-    patterns: np.ndarray
-    successes: np.ndarray
-    trials: np.ndarray
+class Drawn(NamedTuple):
+    """A group's rows of the design: `n_drawn_cases` cases, then non-cases, for these totals."""
+
+    design: Compressed
+    n_drawn_cases: int
+    n_cases: int
+    n_others: int
 
 
-class _Baseline(NamedTuple):
-    """The model without exposure, with the exposure's parameter appended as zero."""
+class OutcomeModel:
+    """The outcome on some `columns` of a sample, fitted once. Exposures are then added to it."""
 
-    point: np.ndarray
-    expansion: Expansion
+    def __init__(
+        self,
+        sample: Sample,
+        columns: Sequence[int],
+        measure: str = "odds ratio",
+        precision: Precision = EXACT,
+        prior_sd: float = PRIOR_SD,
+    ) -> None:
+        self._measure, self._precision = measure, precision
+        patterns = Patterns.of(covariates := sample.covariates.tocsr())
+        design = covariates[patterns.examples].astype(float)
+        self._pattern_of_row, self._outcome = patterns.of_row.astype(np.int32), sample.outcome
+        self._weights = np.ones(len(sample.rows)) if sample.weights is None else sample.weights
+        by_outcome = self._weights * sample.outcome, self._weights * ~sample.outcome
+        both = [*by_outcome, *(side * (self._weights - 1) for side in by_outcome)]
+        counts = np.column_stack([patterns.totals(each) for each in both])
+        self._fitted = _fit(design, counts, columns, prior_sd)
+
+    def effect(self, exposed: Drawn, others: Drawn | np.ndarray, is_adjusted: np.ndarray) -> Effect:
+        """`others` are a group, or else the whole sample less the rows at these places in it."""
+        fitted = self._fitted
+        ours = _tallies_of_group(*exposed, fitted.parameters)
+        if isinstance(others, Drawn):
+            rest = others.design, _tallies_of_group(*others, fitted.parameters), False
+        else:
+            rows = self._pattern_of_row, self._outcome, self._weights
+            rest = fitted.design, _tallies_of_places(others, *rows, fitted.tallies[1]), True
+        flags = np.concatenate(((True,), is_adjusted, (False,)))
+        figures, parameters, *sums = refit(
+            fitted, exposed.design, ours, *rest, flags, self._precision
+        )
+        tables = np.array(sums)[:, 1:-1, [TRIALS, CASES]]
+        return Effect(self._estimate(*figures.tolist()), _METHOD, parameters[1:-1], tables=tables)
+
+    def _estimate(
+        self, size: float, low: float, high: float, variance: float, deviance: float, noise: float
+    ) -> Estimate:
+        if not math.isfinite(size + low + high + deviance):
+            raise FitError("The logistic model cannot be fitted: a column is far too large.")
+        margin = Z95 * math.sqrt(noise)
+        low, high = size - math.hypot(size - low, margin), size + math.hypot(high - size, margin)
+        if noise and deviance:
+            deviance = size**2 / (size**2 / deviance + noise)
+        ratios = math.exp(size), math.exp(low), math.exp(high)
+        p_value = math.erfc(math.sqrt(deviance / 2))
+        return Estimate(self._measure, *ratios, math.sqrt(variance + noise), p_value)
 
 
 class LogisticOdds:
-    """An `Estimator`: logistic regression under a weak normal prior."""
+    """An `Estimator`: logistic regression on every row, under a weak normal prior."""
 
     def __init__(
         self, covariates: sparse.csc_array, outcome: np.ndarray, measure: str = "odds ratio"
     ) -> None:
-        self._patterns = Patterns.of(covariates)
-        self._outcome = outcome.astype(np.int8)
-        self._measure = measure
-        self._everyone = self._count(np.arange(len(outcome)))
-        self._latest = np.zeros(covariates.shape[1] + 1)
-        self._latest[0] = special.logit((outcome.sum() + 0.5) / (len(outcome) + 1))
-        self._shared_baseline = lru_cache(maxsize=64)(self._baseline_of_everyone)
+        self._sample = Sample(np.arange(len(outcome)), covariates.tocsr(), outcome.astype(bool))
+        self._model = lru_cache(maxsize=8)(lambda some: OutcomeModel(self._sample, some, measure))
 
     def effect(
         self, exposed: np.ndarray, adjust: Sequence[int], among: np.ndarray | None = None
     ) -> Effect:
-        columns = tuple(adjust)
-        baseline, everyone = self._shared_baseline(columns), self._everyone
-        if among is not None:
-            everyone = self._count(among)
-            baseline = self._baseline(columns, everyone, baseline.point[:-1])
-        profile = _Profile(self._patterns.design, columns, everyone, self._count(exposed), baseline)
-        ratio, lower, upper = np.exp([profile.best[-1], *map(profile.bound, (-1, 1))]).tolist()
-        estimate = Estimate(
-            self._measure, ratio, lower, upper, profile.standard_error, profile.p_value()
+        is_adjusted = np.isin(np.arange(self._sample.covariates.shape[1]), adjust)
+        others = (
+            exposed.astype(np.int32) if among is None else self._whole(np.setdiff1d(among, exposed))
         )
-        coefficients = dict(zip(columns, profile.best[1:-1].tolist(), strict=True))
-        return Effect(estimate, "penalised logistic regression", coefficients)
+        return self._model(tuple(adjust)).effect(self._whole(exposed), others, is_adjusted)
 
-    def _count(self, rows: np.ndarray) -> _Counts:
-        tallies = np.zeros((len(self._patterns), 2), dtype=np.int32)
-        _tally(self._patterns.of_row, self._outcome, rows.astype(np.int64, copy=False), tallies)
-        trials = tallies[:, 0] + tallies[:, 1]
-        present = np.flatnonzero(trials)
-        return _Counts(present, tallies[present, 1].astype(float), trials[present].astype(float))
-
-    def _baseline_of_everyone(self, columns: tuple[int, ...]) -> _Baseline:
-        slots = [0, *(column + 1 for column in columns)]
-        baseline = self._baseline(columns, self._everyone, self._latest[slots])
-        self._latest[slots] = baseline.point[:-1]
-        return baseline
-
-    def _baseline(self, columns: tuple[int, ...], counts: _Counts, start: np.ndarray) -> _Baseline:
-        likelihood = Binomials(self._patterns.design, columns, *counts)
-        point = np.append(likelihood.fit(start).parameters, 0.0)
-        return _Baseline(point, likelihood(point))
+    def _whole(self, rows: np.ndarray) -> Drawn:
+        is_case = self._sample.outcome[rows]
+        design = self._sample.covariates[np.concatenate([rows[is_case], rows[~is_case]])]
+        n_cases = int(is_case.sum())
+        return Drawn(arrays_of(design), n_cases, n_cases, len(rows) - n_cases)
 
 
-class _Profile:
-    """The penalised likelihood of one exposure, whose log odds ratio is the last parameter."""
-
-    def __init__(
-        self,
-        design: sparse.csr_array,
-        columns: tuple[int, ...],
-        everyone: _Counts,
-        exposed: _Counts,
-        baseline: _Baseline,
-    ) -> None:
-        self._origin = baseline.point
-        self._everyone = Binomials(design, columns, *everyone)
-        self._exposed = Binomials(design, columns, *exposed, shifted=True)
-        self._as_if_unexposed = Binomials(design, columns, *exposed)
-        self._unexposed = _minus(baseline.expansion, self._as_if_unexposed(self._origin))
-        self._quick = with_prior(self._expanded, len(self._origin))
-        self._exact = with_prior(self._unexpanded, len(self._origin))
-        self._at_null = self._quick(self._origin).value
-        self.best, self._peak = self._maximise(self._origin, n_free=None)
-        self._path = self._direction(self._peak)
-        self.standard_error = 1 / math.sqrt(self._peak.information[-1] @ self._path)
-
-    def p_value(self) -> float:
-        deviance = max(2 * (self._peak.value - self._at_null), 0.0)
-        return float(2 * special.ndtr(-math.sqrt(deviance)))
-
-    def bound(self, side: int) -> float:
-        """Newton's method on the root of the deviance, which is nearly a straight line."""
-        point = self.best + side * Z95 * self.standard_error * self._path
-        for step in range(_MOST_BOUND_STEPS):
-            point, here = self._maximise(point, n_free=len(point) - 1)
-            root = math.sqrt(max(2 * (self._peak.value - here.value), 1e-12))
-            move = (root - Z95) * root / here.gradient[-1]
-            # A bound may lie in the small gap between the expansion and the exact likelihood.
-            if abs(root - Z95) < _BOUND_TOLERANCE + _EXPANSION_TOLERANCE * (step >= 10):
-                return float(point[-1] + move)
-            halfway_back = -abs(point[-1] - self.best[-1]) / 2
-            point = point + side * max(side * move, halfway_back) * self._direction(here)
-        raise FitError("The interval of the odds ratio did not converge.")
-
-    @staticmethod
-    def _direction(here: Expansion) -> np.ndarray:
-        """How the best parameters move as the log odds ratio rises by one."""
-        return np.append(-solve(here.information[:-1, :-1], here.information[:-1, -1]), 1.0)
-
-    def _maximise(self, start: np.ndarray, n_free: int | None) -> tuple[np.ndarray, Expansion]:
-        point, here = maximise(self._quick, start, n_free, _FIT_TOLERANCE)
-        # The third derivative of a logistic likelihood is at most its second.
-        error = np.diag(self._unexposed.information) @ np.abs(point - self._origin) ** 3 / 6
-        if error < _EXPANSION_TOLERANCE:
-            return point, here
-        return maximise(self._exact, point, n_free, _FIT_TOLERANCE)
-
-    def _expanded(self, point: np.ndarray) -> Expansion:
-        rest, own, offset = self._unexposed, self._exposed(point), point - self._origin
-        bend = rest.information @ offset
-        value = own.value + rest.value + (rest.gradient - bend / 2) @ offset
-        return Expansion(
-            value, own.gradient + rest.gradient - bend, own.information + rest.information
-        )
-
-    def _unexpanded(self, point: np.ndarray) -> Expansion:
-        not_exposed = _minus(self._as_if_unexposed(point), self._exposed(point))
-        return _minus(self._everyone(point), not_exposed)
+def _fit(
+    design: sparse.csr_array, counts: np.ndarray, columns: Sequence[int], prior_sd: float
+) -> Fitted:
+    """One parameter more than the design has stands for the exposure, which no row here has."""
+    n_patterns, n_columns = design.shape
+    rows, size = np.arange(n_patterns, dtype=np.int32), n_columns + 2
+    totals = counts[:, 0], counts[:, 0] + counts[:, 1]
+    is_fitted = np.isin(np.arange(size) - 1, [-1, *columns])
+    parameters = np.zeros(size)
+    fit = Binomials(design, sorted(columns), rows, *totals).fit(None, prior_sd, tolerance=1e-6)
+    parameters[is_fitted] = fit.parameters
+    arrays = arrays_of(design)
+    tallies = rows, logits_of(arrays, parameters), counts
+    _, gradient, information = Binomials(design, range(n_columns), rows, *totals)(parameters[:-1])
+    noise = np.zeros((size, size))
+    if counts[:, 2:].any():
+        chances = special.expit(tallies[1])
+        spread = counts[:, 2] * (1 - chances) ** 2 + counts[:, 3] * chances**2
+        # At log odds of zero, a row's information is a quarter of its trials.
+        weighted = Binomials(design, range(n_columns), rows, spread, 4 * spread)
+        noise[:-1, :-1] = weighted(np.zeros(size - 1)).information
+    return Fitted(
+        arrays,
+        arrays_of(design.tocsc()),
+        tallies,
+        column_sums(arrays, tallies, size),
+        parameters,
+        is_fitted,
+        precisions_of(size, prior_sd),
+        np.append(gradient, 0.0),
+        np.pad(information, (0, 1)),
+        noise,
+        irrational(size),
+    )
 
 
 @kernel
-def _tally(of_row: np.ndarray, outcome: np.ndarray, rows: np.ndarray, tallies: np.ndarray) -> None:
-    for row in rows:
-        tallies[of_row[row], outcome[row]] += 1
+def _tallies_of_group(
+    design: Compressed, n_drawn_cases: int, n_cases: int, n_others: int, parameters: np.ndarray
+) -> Tallies:
+    logits = logits_of(design, parameters)
+    rows, counts = np.empty(len(logits), np.int32), np.zeros((len(logits), 4))
+    for row in range(len(logits)):
+        side = int(row >= n_drawn_cases)
+        weight = n_others / (len(logits) - n_drawn_cases) if side else n_cases / n_drawn_cases
+        rows[row], counts[row, side], counts[row, 2 + side] = row, weight, weight * (weight - 1)
+    return rows, logits, counts
 
 
-def _minus(left: Expansion, right: Expansion) -> Expansion:
-    return Expansion(
-        left.value - right.value,
-        left.gradient - right.gradient,
-        left.information - right.information,
-    )
+@kernel
+def _tallies_of_places(
+    places: np.ndarray,
+    pattern_of_row: np.ndarray,
+    outcome: np.ndarray,
+    weights: np.ndarray,
+    pattern_logits: np.ndarray,
+) -> Tallies:
+    rows, logits = np.empty(len(places), np.int32), np.empty(len(places))
+    counts = np.zeros((len(places), 4))
+    for i, place in enumerate(places):
+        side, weight = int(not outcome[place]), weights[place]
+        rows[i], logits[i] = pattern_of_row[place], pattern_logits[pattern_of_row[place]]
+        counts[i, side], counts[i, 2 + side] = weight, weight * (weight - 1)
+    return rows, logits, counts

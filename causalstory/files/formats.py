@@ -8,6 +8,7 @@ import math
 import os
 import re
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-__all__ = ["csv_text", "json_text", "plain", "without_guard"]
+__all__ = ["csv_text", "json_text", "plain", "without_guard", "write_csv"]
 
 # A lone sign or a signed number, such as the class "-", is no formula.
 _FORMULA = re.compile(r" *(?:[=@\t\r]|[+-](?![\d.]*\Z))")
@@ -55,6 +56,29 @@ def csv_text(frame: pd.DataFrame) -> str:
         if not pd.api.types.is_numeric_dtype(column):
             safe.isetitem(position, column.astype(object).map(_as_text))
     return str(safe.rename(columns=_as_text).to_csv(index=False, lineterminator="\n"))
+
+
+def write_csv(frame: pd.DataFrame, path: Path) -> None:
+    """As `csv_text`, for millions of rows, which pandas writes over ten times as slowly."""
+    import duckdb
+
+    def shown(column: pd.Series) -> pa.Array:
+        values = pa.array(column)
+        if pd.api.types.is_bool_dtype(column):
+            return pc.if_else(values, "True", "False")
+        if pd.api.types.is_numeric_dtype(column):
+            return values
+        texts = pc.unique(values)
+        safe = pa.array([_as_text(text) for text in texts.to_pylist()], texts.type)
+        return values if safe.equals(texts) else safe.take(pc.index_in(values, texts))
+
+    table = pa.table({_as_text(name): shown(column) for name, column in frame.items()})
+    try:
+        with duckdb.connect() as database:
+            database.execute("SET enable_progress_bar = false")
+            database.from_arrow(table).write_csv(str(path), header=True, use_tmp_file=False)
+    except duckdb.IOException as error:
+        raise OSError(str(error)) from error
 
 
 def without_guard(cells: pa.Array) -> pa.Array:

@@ -8,13 +8,12 @@ import numpy as np
 from causalstory.concepts.names import name_key
 from causalstory.engine.balance import LARGEST_DIFFERENCE, standardised_differences
 from causalstory.engine.estimate import Z95
-from causalstory.grounding.roles import CovariateDecision, Decision
+from causalstory.grounding.decisions import CovariateDecision, Decision
 from causalstory.grounding.variables import Design, Kind, Variable
 from causalstory.kg.story import Role
-from causalstory.rowsets import is_among, union
+from causalstory.rowsets import is_among
 
 __all__ = [
-    "MOST_CITED_CAUSES",
     "capped",
     "merged",
     "naming_collinear",
@@ -23,13 +22,12 @@ __all__ = [
     "unless_proxy",
 ]
 
-# A large literature cites thousands of causes for one event. Past these, the search decides.
-MOST_CITED_CAUSES = 150
-_NEARLY_ALWAYS = 0.9
+
+_GLANCE = 200
 
 
 def unless_proxy(
-    found: CovariateDecision, decisions: Iterable[CovariateDecision]
+    found: CovariateDecision, decisions: Iterable[CovariateDecision], share: float
 ) -> CovariateDecision:
     """Leave out a rescue drug's own indication, or a drug that is given only for a consequence.
 
@@ -40,25 +38,37 @@ def unless_proxy(
         return found
     sides = (Kind.INDICATION,) if variable.kind == Kind.DRUG else (Kind.DRUG, Kind.DRUG_CLASS)
     for bar in (decided for decided in decisions if decided.follows):
-        rows = union(other.rows for other in bar.earlier if other.kind in sides)
-        needed = _NEARLY_ALWAYS * len(variable.rows)
-        if len(rows) >= needed and is_among(variable.rows, rows).sum() >= needed:
-            reason = f"It nearly always comes with {bar.candidate.name}, and stands in for it."
+        others = [other.rows for other in bar.earlier if other.kind in sides]
+        needed = max(share * len(variable.rows), 1)
+        if sum(map(len, others)) >= needed and _n_among(variable.rows, others, needed) >= needed:
+            reason = f"It nearly always comes with {bar.candidate.name}, and is a proxy for it."
             return found.decided(
                 Decision.EXCLUDED, f"{reason} {bar.candidate.reason}", bar.candidate.both_ways
             )
     return found
 
 
-def capped(decisions: list[CovariateDecision]) -> list[CovariateDecision]:
+def _n_among(rows: np.ndarray, row_sets: Sequence[np.ndarray], needed: float) -> int:
+    """How many rows are in any of the sets, or 0 if a glance shows far fewer than `needed`."""
+    for some in (rows[:: len(rows) // _GLANCE + 1], rows):
+        found = np.any([is_among(some, each) for each in row_sets], axis=0)
+        if found.mean() < needed / len(rows) / 2:
+            return 0
+    return int(found.sum())
+
+
+def capped(decisions: list[CovariateDecision], most: int) -> list[CovariateDecision]:
+    """A large literature cites thousands of causes of an event. Past these, the search decides."""
+    if len(decisions) <= most:
+        return decisions
     cited = [
         decided
         for decided in decisions
         if decided.candidate.decision == Decision.ADJUSTED
         and Role.CONFOUNDER not in decided.candidate.roles
     ]
-    surplus = {decided.candidate.name for decided in cited[MOST_CITED_CAUSES:]}
-    reason = f"Not among the {MOST_CITED_CAUSES} best supported causes, nor found by the search."
+    surplus = {decided.candidate.name for decided in cited[most:]}
+    reason = f"Not among the {most} best supported causes, nor found by the search."
     return [
         decided.decided(Decision.EXCLUDED, reason) if decided.candidate.name in surplus else decided
         for decided in decisions
@@ -66,9 +76,11 @@ def capped(decisions: list[CovariateDecision]) -> list[CovariateDecision]:
 
 
 def merged(
-    first: Sequence[CovariateDecision], second: Iterable[CovariateDecision], settled: bool = False
+    first: Sequence[CovariateDecision], second: Sequence[CovariateDecision], settled: bool = False
 ) -> list[CovariateDecision]:
     """One decision for each thing. Unless `first` is settled, `second` can have it adjusted."""
+    if not (first and second):
+        return [*first, *second]
     decisions = list(first)
     place = {mark: at for at, decided in reversed([*enumerate(first)]) for mark in _marks(decided)}
     for other in second:

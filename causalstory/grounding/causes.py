@@ -5,23 +5,26 @@ causes the event is a prior for that edge, and a reaction said to cause the even
 whose own causes are searched in turn. No claim about a drug gives its edge a prior.
 """
 
+import hashlib
 import logging
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
+from causalstory.engine.case_cohort import Sample
 from causalstory.engine.constraints import Constraints
 from causalstory.engine.parent_search import MOST_PARENTS, search_parents
-from causalstory.grounding.variables import Design, Variable, mask_of
+from causalstory.grounding.population import Outcome, Population
+from causalstory.grounding.thresholds import Thresholds
+from causalstory.grounding.variables import Design, Variable
+from causalstory.records.reports import Arrays
+from causalstory.rowsets import RowSet
 
-__all__ = ["Causes", "FamilySearch", "Parent", "find_causes"]
+__all__ = ["CauseSearch", "Causes", "FamilySearch", "Parent"]
 
 logger = logging.getLogger(__name__)
-
-_MOST_MEDIATORS = 4
-_MOST_PARENTS_OF_A_MEDIATOR = 30
 
 
 class Parent(NamedTuple):
@@ -71,6 +74,13 @@ class FamilySearch:
         weights: np.ndarray | None = None,
         most: int = MOST_PARENTS,
     ) -> dict[Variable, Parent]:
+        """On every row."""
+        everyone = Sample(np.arange(len(target)), self.design.matrix, target, weights)
+        return self.parents_in(everyone, name, candidates, most)
+
+    def parents_in(
+        self, sample: Sample, name: str, candidates: Iterable[Variable], most: int
+    ) -> dict[Variable, Parent]:
         """Background variables are always in the model, but are parents only if they earn it."""
         design, constraints = self.design, self.constraints
         named = [name, *(constraints.names - {name})]
@@ -83,9 +93,15 @@ class FamilySearch:
             if (variable.name, name) in constraints.priors
             for column in design.columns([variable])
         }
-        kept = design.columns({*self.background, *required})
         found = search_parents(
-            design.matrix, target, design.columns(free), kept, priors, weights, most
+            sample.covariates,
+            sample.outcome,
+            design.columns(free),
+            design.columns({*self.background, *required}),
+            priors,
+            sample.weights,
+            most,
+            is_sample=len(sample.rows) < design.n_rows,
         )
         owners = design.owners(found.columns)
         groups = [design.columns([variable]) for variable in owners]
@@ -99,23 +115,71 @@ class FamilySearch:
         }
 
 
-def find_causes(
-    search: FamilySearch,
-    event: str,
-    cases: np.ndarray,
-    earlier: Sequence[Variable],
-    possible_mediators: Sequence[Variable],
-    weights: np.ndarray | None,
-) -> Causes:
-    logger.info("Searching %s variables for causes of %s", f"{len(earlier):,}", event)
-    strongest = search.parents(event, cases, possible_mediators, weights, _MOST_MEDIATORS)
-    mediators = [variable for variable in possible_mediators if variable in strongest]
-    of_event = search.parents(event, cases, [*earlier, *mediators], weights)
-    of_mediators = {}
-    for mediator in filter(of_event.__contains__, mediators):
-        logger.info("Searching for causes of %s", mediator.name)
-        present = mask_of(mediator.rows, len(cases))
-        of_mediators[mediator] = search.parents(
-            mediator.name, present, earlier, weights, _MOST_PARENTS_OF_A_MEDIATOR
-        )
-    return Causes(of_event, of_mediators)
+@dataclass(frozen=True, eq=False)
+class CauseSearch:
+    """Searches a population. `cited` variables are candidates whatever the data say of them."""
+
+    population: Population
+    background: Sequence[Variable]
+    cited: Sequence[Variable]
+    may_come_first: Callable[[Variable], bool]
+    constraints: Constraints
+    thresholds: Thresholds
+
+    def earlier(self, cases: RowSet) -> list[Variable]:
+        """The candidate causes of these cases."""
+        found = dict.fromkeys([*self.population.candidates(cases, self.thresholds), *self.cited])
+        return [v for v in found if v not in self.background and self.may_come_first(v)]
+
+    def causes(self, outcome: Outcome, possible_mediators: Sequence[Variable]) -> Causes:
+        logger.debug("Searching for causes of %s", outcome.name)
+        event, known, limits = (outcome.name, outcome.case_set), outcome.known, self.thresholds
+        mediators = []
+        if possible_mediators:
+            strongest = self.parents(*event, possible_mediators, known, limits.most_mediators)
+            mediators = [variable for variable in possible_mediators if variable in strongest]
+        candidates = [*self.earlier(outcome.case_set), *mediators]
+        of_event, of_mediators = self.parents(*event, candidates, known, limits.most_parents), {}
+        for mediator in filter(of_event.__contains__, mediators):
+            present = RowSet(mediator.rows, self.population.n_rows)
+            of_mediators[mediator] = self.parents(
+                mediator.name,
+                present,
+                self.earlier(present),
+                known,
+                limits.most_parents_of_mediator,
+            )
+        return Causes(of_event, of_mediators)
+
+    def parents(
+        self,
+        name: str,
+        cases: RowSet,
+        candidates: Sequence[Variable],
+        known: np.ndarray | None,
+        most: int,
+    ) -> dict[Variable, Parent]:
+        """A store keeps the answer, under a key that covers all that decides it."""
+        constraints = self.constraints
+        search = FamilySearch(self.background, candidates, self.population.n_rows, constraints)
+        variables = search.design.variables
+
+        def build() -> Arrays:
+            sample = self.population.sample(search.design, cases, known)
+            found = search.parents_in(sample, name, candidates, most)
+            return {
+                "places": np.array([variables.index(variable) for variable in found], dtype=int),
+                "figures": np.array([x for p in found.values() for x in (p.margin, *p.effects)]),
+            }
+
+        inputs = [name, [(v.name, v.kind.value, *sorted(v.keys)) for v in variables], most]
+        digest = hashlib.sha256(repr([inputs, constraints, self.thresholds]).encode())
+        digest.update(cases.rows.tobytes())
+        kept = self.population.cached(f"parents {digest.hexdigest()}", build)
+        figures = iter(kept["figures"].tolist())
+        return {
+            variables[place]: Parent(
+                next(figures), tuple(next(figures) for _ in variables[place].columns)
+            )
+            for place in kept["places"].tolist()
+        }

@@ -36,7 +36,7 @@ _CAVEATS = (
 class CohortPopulation(TermPopulation):
     """The cohort of one pair, so `exposure` and `outcome` know no other."""
 
-    is_baseline = True
+    is_baseline = has_comparator = True
     unrecorded = "Before the index date it is recorded for fewer than five people, if for any."
 
     def __init__(

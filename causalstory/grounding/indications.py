@@ -3,19 +3,17 @@
 from collections.abc import Iterable
 
 import numpy as np
-import pandas as pd
 
 from causalstory.concepts.names import name_key
+from causalstory.grounding.thresholds import Thresholds
 from causalstory.kg.claims import Claim
 from causalstory.kg.graph import KnowledgeGraph
 from causalstory.kg.index import STOP_LIST, Scope
+from causalstory.records.reports import Reports
 
 __all__ = ["RECORDED", "Uses", "says_nothing", "with_recorded_indications"]
 
 RECORDED = "recorded indications"
-FEWEST_REPORTS = 5
-# Of the drug's reports that name any indication. Below this, most are slips of entry.
-SMALLEST_SHARE = 0.02
 _EMPTY = frozenset(map(name_key, STOP_LIST))
 
 
@@ -24,8 +22,11 @@ def says_nothing(indication: str) -> bool:
     return name_key(indication) in _EMPTY
 
 
-def with_recorded_indications(knowledge: KnowledgeGraph, drugs: pd.DataFrame) -> KnowledgeGraph:
-    """A copy of `knowledge` that also holds the well-supported indications of `Reports.drugs`."""
+def with_recorded_indications(
+    knowledge: KnowledgeGraph, reports: Reports, limits: Thresholds
+) -> KnowledgeGraph:
+    """A copy of `knowledge` that also holds the well-supported indications of the reports."""
+    drugs = reports.drugs
     informative = [name for name in drugs["indication"].cat.categories if not says_nothing(name)]
     stated = drugs.loc[
         drugs["indication"].isin(informative), ["report", "ingredient", "indication"]
@@ -33,8 +34,11 @@ def with_recorded_indications(knowledge: KnowledgeGraph, drugs: pd.DataFrame) ->
     stated = stated.drop_duplicates()
     counts = stated.groupby(["ingredient", "indication"], observed=True).size()
     totals = stated.groupby("ingredient", observed=True)["report"].nunique()
-    needed = SMALLEST_SHARE * totals.reindex(counts.index.get_level_values(0)).to_numpy()
-    supported = counts[counts >= np.maximum(needed, FEWEST_REPORTS)]
+    needed = (
+        limits.smallest_indication_share
+        * totals.reindex(counts.index.get_level_values(0)).to_numpy()
+    )
+    supported = counts[counts >= np.maximum(needed, limits.fewest_indication_reports)]
     extended = knowledge.copy()
     if len(supported):
         claims = supported.rename_axis(["subject", "object"]).reset_index(name="count")

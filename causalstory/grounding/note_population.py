@@ -8,7 +8,7 @@ from scipy import sparse
 
 from causalstory.engine.estimate import Model
 from causalstory.engine.odds_ratio import LogisticOdds
-from causalstory.errors import InputError, UnknownNameError
+from causalstory.errors import UnknownNameError
 from causalstory.grounding.population import Exposure, Outcome
 from causalstory.grounding.term_population import TermPopulation
 from causalstory.grounding.variables import Kind, Variable, mask_of
@@ -36,11 +36,9 @@ class NotePopulation(TermPopulation):
     proportion_measure = "co-occurrence ratio"
     unrecorded = "Fewer than five notes mention it, if any do."
 
-    def __init__(
-        self, found: NoteMentions, knowledge: KnowledgeGraph, comparator: str | None, by_note: bool
-    ) -> None:
+    def __init__(self, found: NoteMentions, knowledge: KnowledgeGraph, by_note: bool) -> None:
         patients, attrition = found.notes["patient"], found.attrition
-        self.comparator, self.unit = comparator, "notes"
+        self.unit = "notes"
         row_of_note = np.arange(len(patients))
         if not by_note and patients.notna().any():
             self.unit = "patients"
@@ -58,15 +56,7 @@ class NotePopulation(TermPopulation):
     def exposure(self, drug: str) -> Exposure:
         keys = self.knowledge.terms(drug)
         rows, terms = self._rows(drug, keys), dict.fromkeys(self._mentions.counts(keys))
-        if self.comparator is None:
-            return Exposure(drug, rows, keys, terms)
-        other_keys = self.knowledge.terms(self.comparator)
-        others = self._rows(self.comparator, other_keys)
-        only, among = np.setdiff1d(rows, others), np.setxor1d(rows, others)
-        if not len(only):
-            raise InputError(f"Wherever {drug!r} is mentioned, so is {self.comparator!r}.")
-        restriction = f"neither {drug} nor {self.comparator}, or both"
-        return Exposure(drug, only, keys | other_keys, terms, among, restriction)
+        return Exposure(drug, rows, keys, terms)
 
     def outcome(self, event: str, terms: Sequence[str] = ()) -> Outcome:
         named = {term: self.knowledge.terms(term, narrower=False) for term in terms}

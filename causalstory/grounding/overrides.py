@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from causalstory.concepts.names import name_key
 from causalstory.errors import InputError, UnknownNameError
+from causalstory.grounding.decisions import Candidate, CovariateDecision, Decision
 from causalstory.grounding.population import Outcome, Population
-from causalstory.grounding.roles import Candidate, CovariateDecision, Decision
 from causalstory.kg.story import Story
 
 __all__ = ["overriding_decisions"]

@@ -5,22 +5,29 @@ measure a concept. Spontaneous reports, wide tables, cohorts and notes each have
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
+from causalstory.engine.case_cohort import Sample
+from causalstory.engine.constraints import NO_CONSTRAINTS, Constraints
 from causalstory.engine.estimate import Model
 from causalstory.engine.survival import FollowUp
+from causalstory.errors import InputError
+from causalstory.grounding.contrast_model import ContrastModel, OnAllRows
+from causalstory.grounding.thresholds import Thresholds
 from causalstory.grounding.variables import Design, Variable, mask_of
 from causalstory.kg.graph import KnowledgeGraph
 from causalstory.records.attrition import Source, Step
+from causalstory.records.reports import Arrays
+from causalstory.rowsets import RowSet, is_among
 
 __all__ = [
-    "NEARLY_THE_SAME",
     "SMALLEST_SHARED",
     "Dated",
     "Exposure",
@@ -31,9 +38,6 @@ __all__ = [
 ]
 
 SMALLEST_SHARED = 5
-
-# Rows with both, as a share of rows with either.
-NEARLY_THE_SAME = 0.9
 
 
 def can_share(*counts: int) -> bool:
@@ -57,12 +61,30 @@ class Exposure:
     among: np.ndarray | None = None
     restriction: str = ""
     obstacle: str = ""
+    comparator: str | None = None
 
     def mask(self, n_rows: int) -> np.ndarray:
         return mask_of(self.rows, n_rows)
 
     def compared(self, n_rows: int) -> np.ndarray | None:
         return None if self.among is None else mask_of(self.among, n_rows)
+
+    def against(self, other: "Exposure") -> "Exposure":
+        """Compared with another drug alone: among the rows known to have just one of the two."""
+        among = np.setxor1d(self.rows, other.rows, assume_unique=True)
+        for known in (self.among, other.among):
+            among = among if known is None else among[is_among(among, known)]
+        if not len(only := self.rows[is_among(self.rows, among)]):
+            raise InputError(f"Wherever {self.name!r} is recorded, so is {other.name!r}.")
+        return replace(
+            self,
+            rows=only,
+            keys=self.keys | other.keys,
+            among=among,
+            restriction=f"neither {self.name} nor {other.name}, or both",
+            obstacle=self.obstacle or other.obstacle,
+            comparator=other.name,
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,6 +101,13 @@ class Outcome:
     keys: frozenset[str]
     terms: Mapping[str, int | None] = field(default_factory=dict)
     known: np.ndarray | None = None
+    case_rows: np.ndarray | None = None
+
+    @cached_property
+    def case_set(self) -> RowSet:
+        """`case_rows`, if given, spare a pass over all rows."""
+        rows = np.flatnonzero(self.cases) if self.case_rows is None else self.case_rows
+        return RowSet(rows, len(self.cases))
 
     @property
     def is_binary(self) -> bool:
@@ -105,13 +134,14 @@ class Dated(NamedTuple):
 class Population(ABC):
     """`background` is always adjusted for; `variables` are candidates that may come first.
 
-    `unusable` gives the reason for each column that is neither.
+    `unusable` gives the reason for each column that is neither. The methods that are not abstract
+    suit data small enough to be read whole for every fit.
     """
 
     n_rows: int
     knowledge: KnowledgeGraph
     background: tuple[Variable, ...]
-    variables: tuple[Variable, ...]
+    variables: Sequence[Variable]
     unusable: Mapping[str, str]
     attrition: tuple[Step, ...]
     sources: tuple[Source, ...]
@@ -127,6 +157,8 @@ class Population(ABC):
     has_risks = True
     # Whether every variable is known to precede the exposure.
     is_baseline = False
+    # Whether the drug and its comparator were chosen before the rows were.
+    has_comparator = False
     # Whether small counts must be kept out of the result.
     is_confidential = False
     unrecorded = "The data do not record it."
@@ -135,7 +167,7 @@ class Population(ABC):
 
     @abstractmethod
     def exposure(self, drug: str) -> Exposure:
-        """Raises InputError, naming the cause, if no row is exposed."""
+        """Against all other rows. Raises InputError, naming the cause, if none is exposed."""
 
     @abstractmethod
     def outcome(self, event: str, terms: Sequence[str] = ()) -> Outcome:
@@ -153,19 +185,71 @@ class Population(ABC):
     def estimator(self, covariates: sparse.csc_array, outcome: np.ndarray) -> Model:
         """The default `Estimator` for data of this kind."""
 
+    def model(self, design: Design, fitted: Iterable[Variable], outcome: Outcome) -> ContrastModel:
+        """The model of an event. Most drugs will be adjusted for the `fitted` variables."""
+        return OnAllRows(self.estimator, design, outcome.values)
+
+    @property
+    def subcohort_size(self) -> int | None:
+        """How many of a group's rows `model` needs, unless it needs all."""
+        return None
+
+    def candidates(self, cases: RowSet, thresholds: Thresholds) -> Sequence[Variable]:
+        """Those of `variables` that are worth searching for the causes of these cases."""
+        return self.variables
+
+    def sample(self, design: Design, cases: RowSet, known: np.ndarray | None) -> Sample:
+        """The rows on which to search. Where the outcome is not `known`, a row has no weight."""
+        return Sample(
+            np.arange(self.n_rows), design.matrix, mask_of(cases.rows, self.n_rows), known
+        )
+
+    def column_totals(self, design: Design, rows: np.ndarray | None = None) -> np.ndarray:
+        """The sum of each column over these rows, or over all."""
+        chosen = np.ones(self.n_rows) if rows is None else mask_of(rows, self.n_rows).astype(float)
+        return np.asarray(chosen @ design.matrix)
+
+    def cached(self, key: object, build: Callable[[], Arrays]) -> Arrays:
+        """Arrays that depend only on this population and `key`, from a store that keeps them."""
+        return build()
+
+    @property
+    def columns(self) -> Sequence[Variable]:
+        """The variables that are columns of the user's own, and so may have levels."""
+        return (*self.background, *self.variables)
+
+    def recorded(self, keys: frozenset[str]) -> Sequence[Variable]:
+        """Those of `variables` that stand for one of these name keys."""
+        return [variable for variable in self.variables if variable.concept in keys]
+
+    def named(self, names: Collection[str]) -> list[Variable]:
+        """The background and the variables that have exactly these names."""
+        every = chain(self.background, self.variables) if names else ()
+        return [variable for variable in every if variable.name in names]
+
+    def check_constraints(self, constraints: Constraints, asked: Collection[str]) -> None:
+        """Refuse constraints on anything but variables and the drugs and events `asked` about."""
+        others = constraints.names.difference(asked) if constraints is not NO_CONSTRAINTS else ()
+        if others and len({variable.name for variable in self.named(others)}) < len(others):
+            constraints.check({*asked, *(v.name for v in (*self.background, *self.variables))})
+
+    def describes_the_data(self, variable: Variable) -> bool:
+        """Whether it says how the data were put together, and nothing about a patient."""
+        return False
+
     def check_adjustable(self, variables: Iterable[Variable], outcome: Outcome) -> None:  # noqa: B027
         """Raise InputError if adjusting for these variables could only mislead."""
 
     def remarks(self, exposure: Exposure, outcome: Outcome) -> tuple[str, ...]:
-        """Sentences on what the two names were taken to mean. Too slow for a screen."""
+        """Sentences on what the names were taken to mean. Too slow for a screen."""
         return ()
 
     def event_vocabulary(self) -> Collection[str]:
         """The terms from which an event can be defined, if all of them may be shown."""
         return ()
 
-    def sometimes_late(self) -> Iterable[Variable]:
-        """The variables that some row dates after its event."""
+    def often_late(self, outcome: Outcome, fewest: int) -> Iterable[Variable]:
+        """Any variable that this many cases date after the event, and fewer before it."""
         return ()
 
     def follow_up_times(self, outcome: Outcome) -> Iterable[Variable]:
@@ -181,25 +265,16 @@ class Population(ABC):
         """`rescues` are the name keys of the drugs that are known to treat the event."""
         return ()
 
-    def collinear(self, exposure: Exposure) -> tuple[Variable, ...]:
-        """The variables that are present on nearly the same rows as the exposure."""
-        if exposure not in self._collinear:
-            self._collinear[exposure] = self._find_collinear(exposure)
-        return self._collinear[exposure]
+    def collinear(self, exposure: Exposure, share: float) -> Iterable[Variable]:
+        """The variables for which the rows with both are this `share` of the rows with either."""
+        for variable in self._overlapping(exposure, share):
+            both = np.count_nonzero(is_among(variable.rows, exposure.rows))
+            either = len(variable.rows) + len(exposure.rows) - both
+            if both >= share * either and variable.keys.isdisjoint(exposure.keys):
+                yield variable
 
-    @cached_property
-    def _collinear(self) -> dict[Exposure, tuple[Variable, ...]]:
-        return {}
-
-    def _find_collinear(self, exposure: Exposure) -> tuple[Variable, ...]:
-        variables, by_row, sizes = self._binary
-        both = np.bincount(by_row[exposure.rows].indices, minlength=len(variables))
-        alike = both >= NEARLY_THE_SAME * (sizes + len(exposure.rows) - both)
-        found = (variables[position] for position in np.flatnonzero(alike).tolist())
-        return tuple(twin for twin in found if not twin.keys & exposure.keys)
-
-    @cached_property
-    def _binary(self) -> tuple[Sequence[Variable], sparse.csr_array, np.ndarray]:
-        binary = [v for v in (*self.background, *self.variables) if v.is_binary]
-        matrix = Design(binary, self.n_rows).matrix.astype(bool)
-        return binary, matrix.tocsr(), np.diff(matrix.indptr)
+    def _overlapping(self, exposure: Exposure, share: float) -> Iterable[Variable]:
+        """The binary variables that may be collinear."""
+        sizes = share * len(exposure.rows), len(exposure.rows) / max(share, 1e-9)
+        binary = (v for v in (*self.background, *self.variables) if v.is_binary)
+        return (variable for variable in binary if sizes[0] <= len(variable.rows) <= sizes[1])

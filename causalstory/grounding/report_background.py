@@ -1,36 +1,105 @@
-"""What is always adjusted for among spontaneous reports."""
+"""What is always adjusted for among spontaneous reports.
 
+Reports that agree in all of it form a stratum. Finding the strata takes a pass over every report,
+so a store keeps them.
+"""
+
+import json
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from causalstory.concepts.names import name_key
+from causalstory.engine.patterns import distinct_rows
 from causalstory.errors import UnknownNameError
 from causalstory.grounding.columns import is_number, why_unusable
 from causalstory.grounding.variables import (
+    Column,
     Kind,
     Variable,
     banded,
     flag_or_categorical,
+    mask_of,
 )
-from causalstory.records.reports import Reports
+from causalstory.records.reports import Arrays, Reports
 
-__all__ = ["background_of"]
+__all__ = ["Background", "background_of", "describes_the_data"]
 
 _AGE_BANDS = [0, 18, 40, 50, 60, 70, 80, np.inf]
 _AGE_LABELS = ["0–17", "18–39", "40–49", "50–59", "60–69", "70–79", "80 and over"]
 _OUTCOME_NAME = re.compile(r"serious|outc|death|died|fatal|hospitali[sz]|disab|life.?threat", re.I)
+_MAKE_UP = re.compile(
+    r"(?<![a-z])(source|origin|data ?(set|base)|db|batch|file|extract|export|sample|site|system"
+    r"|version|format|(in)?complete(ness)?|missing|quality|year|quarter|month|period)s?(?![a-z])"
+)
 
 
-def background_of(
+@dataclass(frozen=True, eq=False)
+class Background:
+    """`strata_of` lists, for each column of each variable, the strata that have it."""
+
+    strata_of: Mapping[Variable, Sequence[Sequence[int]]]
+    unusable: Mapping[str, str]
+    stratum: np.ndarray
+    sizes: np.ndarray
+
+
+def describes_the_data(heading: str) -> bool:
+    """Whether a column is named for where or when reports were collected, or how fully."""
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", heading).lower()
+    return bool(_MAKE_UP.search(words)) and not re.search(r"\b(age|birth|tumou?r|use)\b", words)
+
+
+def background_of(reports: Reports, chosen: Sequence[str] | None) -> Background:
+    """Age, sex and the user's own columns, and the reason for each that is left out."""
+    arrays = reports.cached(f"background {chosen}", lambda: _as_arrays(reports, chosen))
+    described, unusable = json.loads(arrays["described"].tobytes())
+    stratum, strata_of = arrays["stratum"], {}
+    for number, (name, columns, levels, n_pooled) in enumerate(described):
+        states = levels and pd.Categorical.from_codes(arrays[f"{number}"], levels, validate=False)
+        rows = (Column(partial(_rows_in, stratum, strata)) for strata in columns)
+        variable = Variable.of(name, Kind.COVARIATE, rows, states)
+        strata_of[replace(variable, n_pooled=n_pooled)] = columns
+    return Background(strata_of, unusable, stratum, arrays["sizes"])
+
+
+def _rows_in(stratum: np.ndarray, strata: Sequence[int]) -> np.ndarray:
+    return np.flatnonzero(np.isin(stratum, strata, kind="table")).astype(np.int32)
+
+
+def _as_arrays(reports: Reports, chosen: Sequence[str] | None) -> Arrays:
+    variables, unusable = _variables(reports, chosen)
+    columns = [column.rows for variable in variables for column in variable.columns]
+    examples, stratum = distinct_rows(((rows, np.ones(1, int)) for rows in columns), len(reports))
+    described = [
+        (
+            variable.name,
+            [
+                np.flatnonzero(mask_of(column.rows, len(reports))[examples]).tolist()
+                for column in variable.columns
+            ],
+            None if variable.states is None else variable.states.categories.tolist(),
+            variable.n_pooled,
+        )
+        for variable in variables
+    ]
+    return {
+        "described": np.frombuffer(json.dumps([described, unusable]).encode(), dtype=np.uint8),
+        "stratum": stratum.astype(np.int32),
+        "sizes": np.bincount(stratum),
+        **{f"{n}": v.states.codes for n, v in enumerate(variables) if v.states is not None},
+    }
+
+
+def _variables(
     reports: Reports, chosen: Sequence[str] | None
 ) -> tuple[tuple[Variable, ...], dict[str, str]]:
-    """Age, sex and the user's own columns, and the reason for each that is left out."""
-    frame = reports.reports
-    ages = pd.cut(frame["age_years"], _AGE_BANDS, right=False, labels=_AGE_LABELS)
-    columns = {"age": ages, "sex": frame["sex"], **{n: frame[n] for n in reports.covariates}}
+    ages = pd.cut(reports.column("age_years"), _AGE_BANDS, right=False, labels=_AGE_LABELS)
+    columns = {"age": ages} | {name: reports.column(name) for name in ("sex", *reports.covariates)}
     keys = {name_key(name): name for name in columns} | {name_key("age_years"): "age"}
     for name in chosen or ():
         if name_key(name) not in keys:

@@ -2,38 +2,46 @@
 
 Age, sex, indications and co-medications are presumed to come before the event, unless a recorded
 date says otherwise. A report's other reactions are not.
+
+There may be tens of millions, so nothing here passes over all of them for one event or one drug.
 """
 
-from collections.abc import Collection, Iterable, Sequence
-from functools import reduce
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from functools import cached_property, lru_cache, reduce
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
+from scipy import sparse, special
 
-from causalstory.concepts.names import name_key
+from causalstory.engine.case_cohort import Sample, draw
 from causalstory.engine.estimate import Model
 from causalstory.engine.odds_ratio import LogisticOdds
 from causalstory.errors import InputError
+from causalstory.grounding.contrast_model import ContrastModel
 from causalstory.grounding.drug_names import drug_remarks, resolve_drug
 from causalstory.grounding.event_names import event_remarks, resolve_event
 from causalstory.grounding.indications import says_nothing, with_recorded_indications
 from causalstory.grounding.population import Dated, Exposure, Outcome, Population, Subset
-from causalstory.grounding.report_background import background_of
-from causalstory.grounding.variables import (
-    Column,
-    Kind,
-    Variable,
-    mask_of,
-)
+from causalstory.grounding.report_background import background_of, describes_the_data
+from causalstory.grounding.report_dates import ReportDates
+from causalstory.grounding.report_model import ReportModel, Sampler
+from causalstory.grounding.report_terms import ReportTerms, TermGroups
+from causalstory.grounding.report_variables import ReportVariables
+from causalstory.grounding.thresholds import Thresholds
+from causalstory.grounding.variables import Design, Kind, Variable, mask_of
 from causalstory.kg.graph import KnowledgeGraph
-from causalstory.records.products import UNSPECIFIED
-from causalstory.records.reports import Reports
-from causalstory.records.term_index import TermIndex
+from causalstory.records.reports import Arrays, Reports
+from causalstory.rowsets import RowSet, is_among
 
 __all__ = ["ROLES", "ReportPopulation"]
 
 ROLES = ("any", "primary", "suspect", "concomitant", "interacting")
+
+_COLUMNS = {Kind.DRUG: "ingredient", Kind.INDICATION: "indication", Kind.REACTION: "reaction"}
+# Of log-likelihood. Among millions of reports, a term with less has no rows drawn for it.
+_LEAST_CRUDE_GAIN = 3.0
+_GLANCE = 100
+_DEFAULTS = Thresholds()
 
 
 class ReportPopulation(Population):
@@ -42,205 +50,192 @@ class ReportPopulation(Population):
     has_risks = False
     odds_measure = "reporting odds ratio"
     proportion_measure = "proportional reporting ratio"
+    variables: ReportVariables
 
     def __init__(
         self,
         reports: Reports,
         knowledge: KnowledgeGraph,
         role: str = "any",
-        comparator: str | None = None,
         covariates: Sequence[str] | None = None,
+        thresholds: Thresholds = _DEFAULTS,
     ) -> None:
         if role not in ROLES:
             raise InputError(f"The role must be one of {', '.join(ROLES)}; got {role!r}.")
         _refuse_if_empty(reports)
-        self.reports, self.role, self.comparator = reports, role, comparator
-        self.n_rows = len(reports)
-        self.knowledge = with_recorded_indications(knowledge, reports.drugs)
-        self._index_terms()
-        self._made: dict[tuple[Kind, frozenset[str]], Variable] = {}
-        self._given_for: dict[frozenset[str], TermIndex] = {}
-        background, unusable = background_of(reports, covariates)
-        self._column_names = {variable.name for variable in background}
-        drugs = self._recorded(Kind.DRUG, self._drugs)
-        indications = self._recorded(Kind.INDICATION, self._indications)
-        variables = tuple(sorted({*drugs, *indications}, key=lambda variable: variable.name))
-        self._comparator = None if comparator is None else self._exposed(comparator)
+        self.reports, self.role, self._dates = reports, role, ReportDates(reports)
+        self.exposing = reports.index("ingredient", role)
+        self._listed = {kind: reports.index(column) for kind, column in _COLUMNS.items()}
+        counted = self._listed | self._dates.not_after
+        knowledge = with_recorded_indications(knowledge, reports, thresholds)
+        background = background_of(reports, covariates)
+        self._terms = ReportTerms(counted, background)
+        self._sampler = Sampler(self._terms, len(reports), thresholds)
         super().__init__(
             len(reports),
-            self.knowledge,
-            background,
-            variables,
-            unusable,
+            knowledge,
+            tuple(background.strata_of),
+            ReportVariables(self._listed, counted, tuple(background.strata_of), knowledge),
+            background.unusable,
             reports.attrition,
             reports.sources,
         )
         if covariates is None:
-            self.presumed = frozenset(v for v in background if v.name in reports.covariates)
-
-    def _index_terms(self) -> None:
-        drugs, reactions = self.reports.drugs, self.reports.reactions
-        event_date = self.reports.reports["event_date"].to_numpy()[drugs["report"]]
-        before, after = drugs["start_date"] < event_date, drugs["start_date"] > event_date
-
-        def index(column: str, chosen: pd.Series | slice) -> TermIndex:
-            return TermIndex.of(drugs["report"][chosen], drugs[column][chosen], self.n_rows)
-
-        self._reactions = TermIndex.of(reactions["report"], reactions["reaction"], self.n_rows)
-        self._drugs = index("ingredient", slice(None))
-        self._indications = index("indication", slice(None))
-        self._exposing = self._drugs
-        if self.role != "any":
-            self._exposing = index("ingredient", self.reports.in_role(self.role))
-        sides = {Kind.DRUG: "ingredient", Kind.INDICATION: "indication"}
-        self._not_after = {kind: index(column, ~after) for kind, column in sides.items()}
-        self._before = {kind: index(column, before) for kind, column in sides.items()}
-        self._after = {kind: index(column, after) for kind, column in sides.items()}
+            self.presumed = frozenset(v for v in self.background if v.name in reports.covariates)
+        self._measured = lru_cache(maxsize=2**16)(self.variables.measure)
+        self._given_for = lru_cache(maxsize=2)(self._cases_given_for)
 
     def exposure(self, drug: str) -> Exposure:
-        own, other = self._exposed(drug), self._comparator
-        if other is None:
-            return own
-        rows, others = own.rows, other.rows
-        only = np.setdiff1d(rows, others, assume_unique=True)
-        if not len(only):
-            raise InputError(f"Every report of {drug!r} also lists {self.comparator!r}.")
-        among = np.setxor1d(rows, others, assume_unique=True)
-        restriction = f"neither {drug} nor {self.comparator}, or both"
-        obstacle = own.obstacle or other.obstacle
-        return Exposure(drug, only, own.keys | other.keys, own.terms, among, restriction, obstacle)
-
-    def remarks(self, exposure: Exposure, outcome: Outcome) -> tuple[str, ...]:
-        drugs = filter(None, (exposure.name, self.comparator))
-        said = [text for drug in drugs for text in drug_remarks(drug, self.reports, self.knowledge)]
-        said += event_remarks(outcome, exposure, self.reports, self.knowledge)
-        return tuple(dict.fromkeys(said))
-
-    def drug_rows(self) -> dict[str, np.ndarray]:
-        """The exposed reports of every named drug, its synonyms taken together."""
-        drugs = {self._drugs.names[v.concept]: v for v in self.variables if v.kind == Kind.DRUG}
-        return {n: self._exposing.rows(drug.keys) for n, drug in drugs.items() if n != UNSPECIFIED}
-
-    def event_rows(self) -> dict[str, np.ndarray]:
-        """The cases of every reaction, with its synonyms and narrower terms."""
-        names: dict[frozenset[str], str] = {}
-        for name in self._reactions.counts(self._reactions.names):
-            names.setdefault(self._reactions.present(self.knowledge.terms(name)), name)
-        return {name: self._reactions.rows(keys) for keys, name in names.items()}
-
-    def _exposed(self, drug: str) -> Exposure:
         parts, obstacle = resolve_drug(drug, self.reports, self.knowledge)
-        rows = reduce(np.intersect1d, map(self._exposing.rows, parts))
-        if not len(rows):
-            listed = reduce(np.intersect1d, map(self._drugs.rows, parts))
+        if not len(rows := self.exposed(parts)):
+            listed = reduce(np.intersect1d, map(self._listed[Kind.DRUG].rows, parts))
             raise InputError(
                 f"No exposed report is left after the step 'role is {self.role}': "
                 f"{len(listed):,} reports list {drug!r}, but none in that role."
             )
         keys = frozenset().union(*parts)
-        return Exposure(drug, rows, keys, self._exposing.counts(keys), obstacle=obstacle)
+        return Exposure(drug, rows, keys, self.exposing.counts(keys), obstacle=obstacle)
+
+    def exposed(self, parts: Iterable[frozenset[str]]) -> np.ndarray:
+        """The reports that list a term of each part, in the role that counts."""
+        return reduce(lambda rows, more: rows[is_among(rows, more)], map(self.exposing.rows, parts))
 
     def outcome(self, event: str, terms: Sequence[str] = ()) -> Outcome:
+        reactions = self._listed[Kind.REACTION]
         keys = resolve_event(event, terms, self.reports, self.knowledge)
-        cases = mask_of(self._reactions.rows(keys), self.n_rows)
+        cases = mask_of(rows := reactions.rows(keys), self.n_rows)
         own = keys.union(
             self.knowledge.terms(event), *(self.knowledge.terms(t, narrower=False) for t in terms)
         )
-        return Outcome(event, cases, cases, own, self._reactions.counts(keys))
+        return Outcome(event, cases, cases, own, reactions.counts(keys), case_rows=rows)
+
+    def remarks(self, exposure: Exposure, outcome: Outcome) -> tuple[str, ...]:
+        drugs = filter(None, (exposure.name, exposure.comparator))
+        said = [text for drug in drugs for text in drug_remarks(drug, self.reports, self.knowledge)]
+        said += event_remarks(outcome, exposure, self.reports, self.knowledge)
+        return tuple(dict.fromkeys(said))
+
+    @cached_property
+    def events(self) -> TermGroups:
+        """Every reaction, with its synonyms and narrower terms, as `outcome` takes it."""
+        reactions = self._listed[Kind.REACTION]
+        names: dict[frozenset[str], str] = {}
+        for name in reactions.counts(reactions.names):
+            keys = resolve_event(name, (), self.reports, self.knowledge)
+            names.setdefault(reactions.present(keys), name)
+        return TermGroups(reactions, {name: keys for keys, name in names.items()})
+
+    def reaction_counts(self, rows: np.ndarray) -> pd.Series:
+        """The cases of each event among these reports."""
+        return pd.Series(self.events.count(rows), list(self.events.keys))
+
+    @cached_property
+    def event_sizes(self) -> pd.Series:
+        return pd.Series(self.events.sizes, list(self.events.keys))
 
     def measure(self, concept: str, without: frozenset[str] = frozenset()) -> tuple[Variable, ...]:
-        """A condition is measured with its narrower terms and alone, as the two may differ."""
-        keys, itself = self.knowledge.terms(concept), self.knowledge.terms(concept, narrower=False)
-        if columns := tuple(v for v in self.background if v.concept in keys):
-            return columns
-        if members := self._drugs.present(keys):
-            members = members if members <= itself else members - without
-            return (self._variable(Kind.DRUG_CLASS, concept, members),) if members else ()
-        forms = (self._indications.present(terms) for terms in (keys, itself))
-        return tuple(dict.fromkeys(self._variable(Kind.INDICATION, concept, f) for f in forms if f))
+        whole = self._measured(concept)
+        if all(variable.keys.isdisjoint(without) for variable in whole):
+            return whole
+        return self.variables.measure(concept, without)
 
     def measure_later(self, concept: str) -> tuple[Variable, ...]:
-        recorded = self._reactions.present(self.knowledge.terms(concept))
-        return (self._variable(Kind.REACTION, concept, recorded),) if recorded else ()
+        return self.variables.measure_later(concept)
 
-    def _recorded(self, kind: Kind, index: TermIndex) -> list[Variable]:
-        """A variable for each term with its synonyms, under the commonest of their spellings."""
-        commonest_first = index.counts(index.names)
-        synonyms = ((name, self.knowledge.terms(name, narrower=False)) for name in commonest_first)
-        return [self._variable(kind, name, index.present(keys)) for name, keys in synonyms]
+    @property
+    def columns(self) -> Sequence[Variable]:
+        return self.background
 
-    def _variable(self, kind: Kind, concept: str, keys: frozenset[str]) -> Variable:
-        """The same terms are always the same variable, as for a class with one recorded member."""
-        identity = _side(kind), keys
-        if identity not in self._made:
-            index = self._reactions if kind == Kind.REACTION else self._not_after[_side(kind)]
-            name, columns = self._unique_name(kind, concept, keys), (Column(index.rows(keys)),)
-            self._made[identity] = Variable(name, kind, columns, name_key(concept), keys)
-        return self._made[identity]
+    def recorded(self, keys: frozenset[str]) -> list[Variable]:
+        sides = Kind.DRUG, Kind.INDICATION
+        terms = ((kind, key) for kind in sides for key in sorted(self._listed[kind].present(keys)))
+        return list(dict.fromkeys(self.variables.of_term(*term) for term in terms))
 
-    def _unique_name(self, kind: Kind, concept: str, keys: frozenset[str]) -> str:
-        """One word can be a column, a drug, an indication and a reaction; the first keeps it."""
-        if kind == Kind.DRUG:
-            return f"{concept} (drug)" if concept in self._column_names else concept
-        if kind == Kind.REACTION:
-            return f"{concept} (reaction)" if self.measure(concept) else concept
-        if kind == Kind.DRUG_CLASS or not keys <= self.knowledge.terms(concept, narrower=False):
-            return f"any {concept}"
-        is_taken = concept in self._column_names or self._drugs.present([name_key(concept)])
-        return f'indication "{concept}"' if is_taken or says_nothing(concept) else concept
+    def candidates(self, cases: RowSet, thresholds: Thresholds) -> list[Variable]:
+        """The drugs and indications whose crude tie to the cases is strongest, either way."""
+        first = slice(self._terms.n_candidates)
+        sizes, observed = self._terms.sizes[first], self._terms.counts(cases.rows)[first]
+        expected = sizes * (len(cases.rows) / self.n_rows)
+        gains = special.kl_div(observed, expected)
+        least = _LEAST_CRUDE_GAIN if self.subcohort_size else 0
+        worthy = np.flatnonzero((observed + expected >= 1) & (gains >= least))
+        best = worthy[np.argsort(-gains[worthy], kind="stable")[: thresholds.most_candidates]]
+        return list(dict.fromkeys(self._of_terms(best)))
+
+    def _of_terms(self, terms: np.ndarray) -> Iterator[Variable]:
+        return (self.variables.of_term(*self._terms.key(term)) for term in terms.tolist())
+
+    def _overlapping(self, exposure: Exposure, share: float) -> Iterable[Variable]:
+        """Those that a glance at the exposed finds on many; synonyms may split the rows."""
+        seen = self._terms.counts(some := draw(exposure.rows, _GLANCE))[: self._terms.n_candidates]
+        common = dict.fromkeys(self._of_terms(np.flatnonzero(seen >= share * len(some) / 3)))
+        flags = (variable for variable in self.background if variable.is_binary)
+        return (v for v in (*flags, *common) if share * len(v.rows) <= len(exposure.rows))
+
+    @property
+    def subcohort_size(self) -> int | None:
+        return self._sampler.size
+
+    def sample(self, design: Design, cases: RowSet, known: np.ndarray | None) -> Sample:
+        return self._sampler.sample(design, cases, is_search=True)
+
+    def model(self, design: Design, fitted: Iterable[Variable], outcome: Outcome) -> ContrastModel:
+        return ReportModel(self._sampler, design, fitted, outcome.case_set, self.odds_measure)
 
     def estimator(self, covariates: sparse.csc_array, outcome: np.ndarray) -> Model:
         return LogisticOdds(covariates, outcome, self.odds_measure)
 
-    def event_vocabulary(self) -> Collection[str]:
-        return self._reactions.names.values()
+    def column_totals(self, design: Design, rows: np.ndarray | None = None) -> np.ndarray:
+        if rows is not None:
+            return np.asarray(
+                self._terms.translation(design).matrix(self._terms.of(rows)).sum(axis=0)
+            )
+        totals = [
+            self._terms.sizes[terms].sum() if variable in self.background else len(variable.rows)
+            for variable in design.variables
+            for terms in self._terms.columns(variable)
+        ]
+        return np.array(totals, dtype=float)
 
-    def sometimes_late(self) -> Iterable[Variable]:
-        return (v for v in self.variables if self._after[v.kind].present(v.keys))
+    def cached(self, key: object, build: Callable[[], Arrays]) -> Arrays:
+        return self.reports.cached(repr(key), build)
+
+    def describes_the_data(self, variable: Variable) -> bool:
+        if variable.kind == Kind.COVARIATE:
+            return describes_the_data(variable.name)
+        names = self._listed[Kind.INDICATION].names
+        return variable.kind == Kind.INDICATION and says_nothing(names.get(variable.concept, ""))
+
+    def event_vocabulary(self) -> Collection[str]:
+        return self._listed[Kind.REACTION].names.values()
+
+    def often_late(self, outcome: Outcome, fewest: int) -> Iterable[Variable]:
+        late = self._dates.often_late(outcome.case_set, fewest)
+        found = dict.fromkeys(self.variables.of_term(*term) for term in late)
+        return sorted(found, key=lambda variable: variable.name)
 
     def dated(self, variable: Variable, outcome: Outcome) -> Dated:
-        side = _side(variable.kind)
-        if side not in self._before:
-            return Dated()
-        before = int(outcome.cases[self._before[side].rows(variable.keys)].sum())
-        after = int(outcome.cases[self._after[side].rows(variable.keys)].sum())
-        return Dated(before, after, int(outcome.cases[variable.rows].sum()) - before)
+        return self._dates.dated(variable, outcome.case_set)
 
     def doubtful_rows(
         self, exposure: Exposure, outcome: Outcome, rescues: frozenset[str]
     ) -> Iterable[Subset]:
-        given = self._drugs_given_for(outcome)
         # That a rescue drug was given for the event is no sign that the event came first.
         expected = rescues if rescues.isdisjoint(exposure.keys) else frozenset()
-        as_indication = given.rows(given.names.keys() - expected)
         yield Subset(
             "without_indication_reports",
             "Without reports that also give the event as an indication",
-            as_indication[outcome.cases[as_indication]],
+            self._given_for(outcome, expected),
         )
-        after = self._after[Kind.DRUG].rows(exposure.keys)
-        if len(after):
-            not_after = self._not_after[Kind.DRUG].rows(exposure.keys)
-            yield Subset(
-                "without_late_starts",
-                "Without reports where the drug began after the event",
-                np.setdiff1d(after, not_after, assume_unique=True),
-            )
+        yield Subset(
+            "without_late_starts",
+            "Without reports where the drug began after the event",
+            self._dates.begun_late(exposure.keys),
+        )
 
-    def _drugs_given_for(self, outcome: Outcome) -> TermIndex:
-        if outcome.keys not in self._given_for:
-            drugs = self.reports.drugs
-            spellings = drugs["indication"].cat.categories
-            own = [name for name in spellings if name_key(name) in outcome.keys]
-            given = drugs[drugs["indication"].isin(own)]
-            self._given_for = {
-                outcome.keys: TermIndex.of(given["report"], given["ingredient"], self.n_rows)
-            }
-        return self._given_for[outcome.keys]
-
-
-def _side(kind: Kind) -> Kind:
-    return Kind.DRUG if kind == Kind.DRUG_CLASS else kind
+    def _cases_given_for(self, outcome: Outcome, expected: frozenset[str]) -> np.ndarray:
+        given = self.reports.given_for(outcome.keys)
+        return outcome.case_set & given.rows(given.names.keys() - expected)
 
 
 def _refuse_if_empty(reports: Reports) -> None:

@@ -18,58 +18,74 @@ from causalstory.grounding.amendments import (
     under_bar,
     unless_proxy,
 )
-from causalstory.grounding.causes import FamilySearch, find_causes
+from causalstory.grounding.causes import CauseSearch
+from causalstory.grounding.decisions import Candidate, CovariateDecision, Decision
 from causalstory.grounding.indications import Uses
 from causalstory.grounding.population import Exposure, Outcome, Population
-from causalstory.grounding.roles import (
-    Candidate,
-    CovariateDecision,
-    CovariateRules,
-    Decision,
-    followed_the_event,
-)
+from causalstory.grounding.role_rules import followed_the_event
+from causalstory.grounding.roles import CovariateRules
 from causalstory.grounding.story_constraints import event_priors
+from causalstory.grounding.thresholds import Thresholds
 from causalstory.grounding.variables import Kind, Variable
 from causalstory.kg.story import Candidate as Told
 from causalstory.kg.story import Role, Story
+from causalstory.rowsets import RowSet
 
 __all__ = ["FOLLOW_UP", "AdjustmentSet", "Selection"]
 
 FOLLOW_UP = "time_of_follow_up"
 _IS_FOLLOW_UP = "It seems to be time of follow-up, which the event cuts short."
 
+_Bars = dict[str, CovariateDecision]
+_found = CovariateDecision.from_data
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, eq=False)
 class AdjustmentSet:
-    """The decisions for one drug. `collinear` are present on nearly the same rows as the drug."""
+    """The decisions for one drug. `collinear` variables have nearly the same rows as the drug."""
 
     decisions: tuple[CovariateDecision, ...]
-    collinear: tuple[Variable, ...]
+    collinear: tuple[Variable, ...] = ()
 
     @property
     def candidates(self) -> tuple[Candidate, ...]:
-        return tuple(decided.candidate for decided in self.decisions)
+        return tuple(each.candidate for each in self.decisions)
 
     @cached_property
     def adjusted(self) -> frozenset[Variable]:
-        return self._variables(Decision.ADJUSTED, only_doubtful=False)
+        return _variables(d for d in self.decisions if d.candidate.decision == Decision.ADJUSTED)
 
-    def doubtful(self, decision: Decision) -> frozenset[Variable]:
-        """The variables with this decision that are to be tried the other way too."""
-        return self._variables(decision, only_doubtful=True)
+    @cached_property
+    def doubtful(self) -> frozenset[Variable]:
+        """The variables that are to be tried the other way too."""
+        doubted = _variables(d for d in self.decisions if d.candidate.both_ways)
+        firm = (d for d in self.decisions if not d.candidate.both_ways)
+        return doubted - _variables(d for d in firm if d.candidate.decision == Decision.ADJUSTED)
 
-    def _variables(self, decision: Decision, only_doubtful: bool) -> frozenset[Variable]:
-        return frozenset(
-            variable
-            for decided in self.decisions
-            if decided.candidate.decision == decision
-            and (decided.candidate.both_ways or not only_doubtful)
-            for variable in decided.earlier
-        )
+    @cached_property
+    def cited(self) -> frozenset[Variable]:
+        """The variables that a claim or the analyst put forward."""
+        told = (d for d in self.decisions if d.candidate.findings or "user" in d.candidate.origins)
+        return _variables(told)
+
+    def without(self, exposure: Exposure) -> "AdjustmentSet":
+        """The drug is no covariate of its own, nor is a class that includes it."""
+        if self._keys.isdisjoint(exposure.keys):
+            return self
+        own = exposure.keys
+        rest = (d for d in self.decisions if all(v.keys.isdisjoint(own) for v in d.earlier))
+        return AdjustmentSet(tuple(rest), self.collinear)
+
+    @cached_property
+    def _keys(self) -> frozenset[str]:
+        return frozenset().union(*(variable.keys for variable in _variables(self.decisions)))
 
 
 class Selection:
-    """`story` is the event's story with no drug, so the search is the same for all of them."""
+    """`story` is the event's story with no drug, so the search is the same for all of them.
+
+    `shared` is the adjustment set of a drug about which there is nothing more to say.
+    """
 
     def __init__(
         self,
@@ -79,162 +95,164 @@ class Selection:
         overrides: Sequence[CovariateDecision],
         constraints: Constraints,
         uses: Uses,
+        thresholds: Thresholds,
     ) -> None:
         self.population, self.outcome, self.overrides = population, outcome, overrides
-        self._rules = CovariateRules(population, outcome, story, uses)
+        self.story, self.thresholds = story, thresholds
+        self._rules = CovariateRules(population, outcome, story, uses, thresholds)
         rescues = [self._rules.rule(told) for told in story.with_role(Role.RESCUE)]
         self.rescues = frozenset(self._barred(rescues))
         self._left_out_of_classes = self.rescues.union(self._barred(overrides))
-        self._shared = {
+        self._told = {
             told.name: self._rules.rule(told, self._left_out_of_classes)
             for told in story.candidates
         }
-        decisions = list(self._shared.values())
-        self._followers = [
-            _found(variable, Decision.EXCLUDED, reason, Role.CONSEQUENCE, follows_event=True)
-            for variable in population.sometimes_late()
-            if (reason := followed_the_event(population.dated(variable, outcome)))
-            and not variable.keys & outcome.keys
-        ]
-        self._followers += [
-            _found(variable, Decision.EXCLUDED, _IS_FOLLOW_UP, FOLLOW_UP, follows_event=True)
-            for variable in population.follow_up_times(outcome)
-        ]
+        decisions = list(self._told.values())
+        self._followers = list(self._following_the_event())
         self._always_barred = self._barred([*decisions, *self._followers, *overrides])
-        background = self._unbarred(population.background, self._barred(overrides))
+        by_user = self._barred(overrides)
+        background = [v for v in population.background if self._may_come_first(v, by_user)]
         self.background = self._not_overruled(background, self._always_barred)
-        self.earlier = self._unbarred(population.variables, self._always_barred)
-        self.constraints = constraints | Constraints(priors=event_priors(decisions, outcome.name))
-        mediators = self._possible_mediators(decisions)
-        self._search = FamilySearch(
-            self.background, {*self.earlier, *mediators}, population.n_rows, self.constraints
+        priors = event_priors(decisions, outcome.name)
+        self.constraints = constraints | Constraints(priors=priors) if priors else constraints
+        favoured = (
+            v for each in decisions for v in each.earlier if (v.name, outcome.name) in priors
         )
-        self.causes = find_causes(
-            self._search, outcome.name, outcome.cases, self.earlier, mediators, outcome.known
+        cited = [v for v in favoured if v in population.recorded(frozenset([v.concept]))]
+        self._search = CauseSearch(
+            population,
+            self.background,
+            [*cited, *population.named(constraints.names)],
+            lambda variable: self._may_come_first(variable, self._always_barred),
+            self.constraints,
+            thresholds,
         )
-        self._found = [unless_proxy(found, decisions) for found in self._found_causes()]
+        self.causes = self._search.causes(outcome, _possible_mediators(decisions))
+        bars, share = [each for each in decisions if each.follows], thresholds.proxy_share
+        self._found = [unless_proxy(found, bars, share) for found in self._found_causes()]
+        self.shared = AdjustmentSet(tuple(self._decisions(decisions, self._always_barred)))
 
-    def adjustment_set(self, story: Story, exposure: Exposure) -> AdjustmentSet:
-        told = capped([self._rule(candidate) for candidate in story.candidates])
-        own = [
-            decided for decided in told if decided is not self._shared.get(decided.candidate.name)
-        ]
-        barred = self._always_barred | self._barred(own)
-        collinear = tuple(
-            v for v in self.population.collinear(exposure) if not v.keys & self.outcome.keys
-        )
-        self.population.check_adjustable(self._adjustable(exposure, barred), self.outcome)
-        decisions = merged(told, self._found)
-        decisions = merged(decisions, self._causes_of_exposure(exposure, barred, collinear))
-        decisions = [under_bar(decided, barred) for decided in decisions] + self._followers
-        decisions = merged(self._background_decisions(barred), decisions, settled=True)
-        decisions = merged(self.overrides, decisions, settled=True)
-        decisions = [decided for decided in decisions if not _is_exposure(decided, exposure)]
-        covered = {variable for decided in decisions for variable in decided.earlier}
-        reason = "The search did not find it to be a cause of the event."
-        decisions += [_found(v, Decision.EXCLUDED, reason) for v in collinear if v not in covered]
-        if self.population.is_baseline:
-            exposed = exposure.mask(self.population.n_rows)
-            decisions = [naming_confounder(decided, exposed) for decided in decisions]
-        return AdjustmentSet(
-            tuple(naming_collinear(decided, collinear) for decided in decisions), collinear
-        )
+    @cached_property
+    def earlier(self) -> list[Variable]:
+        """The variables among which the event's causes were sought."""
+        return self._search.earlier(self.outcome.case_set)
 
-    def _adjustable(
-        self, exposure: Exposure, barred: dict[str, CovariateDecision]
-    ) -> Iterator[Variable]:
-        for variable in (*self.background, *self._unbarred(self.earlier, barred)):
-            if variable.keys.isdisjoint(exposure.keys):
-                yield variable
+    def adjustment_set(
+        self, story: Story, exposure: Exposure, collinear: Sequence[Variable]
+    ) -> AdjustmentSet:
+        population = self.population
+        collinear = tuple(v for v in collinear if v.keys.isdisjoint(self.outcome.keys))
+        if (
+            population.is_spontaneous
+            and not collinear
+            and story.candidates == self.story.candidates
+        ):
+            return self.shared.without(exposure)
+        told = [self._rule(candidate) for candidate in story.candidates]
+        own = (each for each in told if each is not self._told.get(each.candidate.name))
+        barred = self._always_barred | more if (more := self._barred(own)) else self._always_barred
+        of_exposure = self._causes_of_exposure(exposure, barred, collinear)
+        decisions = self._decisions(told, barred, of_exposure)
+        decisions = list(AdjustmentSet(tuple(decisions)).without(exposure).decisions)
+        if collinear:
+            covered = _variables(decisions)
+            reason = "The search did not find it to be a cause of the event."
+            decisions += [
+                _found(v, Decision.EXCLUDED, reason) for v in collinear if v not in covered
+            ]
+        if population.is_baseline:
+            exposed = exposure.mask(population.n_rows)
+            decisions = [naming_confounder(each, exposed) for each in decisions]
+        if collinear:
+            decisions = [naming_collinear(each, collinear) for each in decisions]
+        return AdjustmentSet(tuple(decisions), collinear)
+
+    def _decisions(
+        self,
+        told: list[CovariateDecision],
+        barred: _Bars,
+        of_exposure: Sequence[CovariateDecision] = (),
+    ) -> list[CovariateDecision]:
+        decisions = merged(capped(told, self.thresholds.most_cited_causes), self._found)
+        decisions = [under_bar(each, barred) for each in merged(decisions, of_exposure)]
+        decisions = merged(self._background(barred), decisions + self._followers, settled=True)
+        return merged(self.overrides, decisions, settled=True)
+
+    def _following_the_event(self) -> Iterator[CovariateDecision]:
+        population, outcome = self.population, self.outcome
+        for variable in population.often_late(outcome, self.thresholds.fewest_dated_cases):
+            reason = followed_the_event(population.dated(variable, outcome), self.thresholds)
+            if reason and variable.keys.isdisjoint(outcome.keys):
+                yield _found(variable, Decision.EXCLUDED, reason, Role.CONSEQUENCE, "event")
+        for variable in population.follow_up_times(outcome):
+            yield _found(variable, Decision.EXCLUDED, _IS_FOLLOW_UP, FOLLOW_UP, "event")
 
     def _rule(self, told: Told) -> CovariateDecision:
-        shared = self._shared.get(told.name)
+        shared = self._told.get(told.name)
         if shared and shared.candidate.findings == told.findings:
             return shared
         return self._rules.rule(told, self._left_out_of_classes)
 
-    def _barred(self, decisions: Iterable[CovariateDecision]) -> dict[str, CovariateDecision]:
-        """The name key of everything that falls under a decided that bars it."""
+    def _barred(self, decisions: Iterable[CovariateDecision]) -> _Bars:
+        """The name key of everything that falls under a decision that bars it."""
         terms = self.population.knowledge.terms
-        return {key: r for r in decisions if r.follows for key in terms(r.candidate.name)}
+        return {key: d for d in decisions if d.follows for key in terms(d.candidate.name)}
 
-    def _unbarred(
-        self, variables: Iterable[Variable], barred: dict[str, CovariateDecision]
-    ) -> list[Variable]:
-        own = self.outcome.keys
-        return [v for v in variables if v.concept not in barred and not v.keys & own]
+    def _may_come_first(self, variable: Variable, barred: _Bars) -> bool:
+        return variable.concept not in barred and variable.keys.isdisjoint(self.outcome.keys)
 
-    def _not_overruled(
-        self, background: Iterable[Variable], barred: dict[str, CovariateDecision]
-    ) -> list[Variable]:
-        return [
-            v for v in background if not (v in self.population.presumed and v.concept in barred)
-        ]
+    def _not_overruled(self, background: Iterable[Variable], barred: _Bars) -> list[Variable]:
+        presumed = self.population.presumed
+        return [v for v in background if not (v in presumed and v.concept in barred)]
 
-    def _possible_mediators(self, decisions: Iterable[CovariateDecision]) -> list[Variable]:
-        causes = (r for r in decisions if Role.OTHER_CAUSE in r.candidate.roles and not r.follows)
-        reactions = (v for decided in causes for v in decided.later if v.kind == Kind.REACTION)
-        return list(dict.fromkeys(reactions))
-
-    def _found_causes(self) -> list[CovariateDecision]:
-        decisions = []
+    def _found_causes(self) -> Iterator[CovariateDecision]:
         for variable, mediator in self.causes.earlier().items():
             route = f", through {mediator.name}" if mediator else ""
             reason = f"The search found an edge from it to the event{route}."
             if variable not in self.background:
                 role = "inversely_related" if self.causes.lowers(variable) else Role.OTHER_CAUSE
-                decisions.append(_found(variable, Decision.ADJUSTED, reason, role))
-        return decisions
+                yield _found(variable, Decision.ADJUSTED, reason, role)
 
     def _causes_of_exposure(
-        self,
-        exposure: Exposure,
-        barred: dict[str, CovariateDecision],
-        collinear: Sequence[Variable],
+        self, exposure: Exposure, barred: _Bars, collinear: Sequence[Variable]
     ) -> list[CovariateDecision]:
         """Double selection (Belloni, Chernozhukov and Hansen 2014), for cohorts.
 
         A confounder that is weak on the outcome's side and strong on the drug's would be missed.
         Among reports it would mostly add the drug's companions, which cost precision alone.
         """
-        if self.population.is_spontaneous:
+        population = self.population
+        if population.is_spontaneous:
             return []
-        n_rows = self.population.n_rows
-        others = [v for v in self._adjustable(exposure, barred) if v not in collinear]
+        earlier = (v for v in self.earlier if self._may_come_first(v, barred))
+        adjustable = [v for v in (*self.background, *earlier) if v.keys.isdisjoint(exposure.keys)]
+        population.check_adjustable(adjustable, self.outcome)
         parents = self._search.parents(
-            exposure.name, exposure.mask(n_rows), others, exposure.compared(n_rows)
+            exposure.name,
+            RowSet(exposure.rows, population.n_rows),
+            [v for v in adjustable if v not in collinear],
+            exposure.compared(population.n_rows),
+            self.thresholds.most_parents,
         )
         reason = "The search found an edge from it to the exposure."
         chosen = (variable for variable in parents if variable not in self.background)
-        return [
-            _found(variable, Decision.ADJUSTED, reason, "cause_of_exposure") for variable in chosen
-        ]
+        return [_found(v, Decision.ADJUSTED, reason, "cause_of_exposure") for v in chosen]
 
-    def _background_decisions(
-        self, barred: dict[str, CovariateDecision]
-    ) -> list[CovariateDecision]:
+    def _background(self, barred: _Bars) -> list[CovariateDecision]:
         reason = "Background, which is always adjusted for."
         background = self._not_overruled(self.background, barred)
         decisions = [_found(v, Decision.ADJUSTED, reason, "background") for v in background]
         for name, why in self.population.unusable.items():
             if name_key(name) not in self.outcome.keys:
-                decisions.append(
-                    CovariateDecision(Candidate(name, (), Decision.EXCLUDED, why, ("data",)))
-                )
+                unused = Candidate(name, (), Decision.EXCLUDED, why, ("data",))
+                decisions.append(CovariateDecision(unused))
         return decisions
 
 
-def _found(
-    variable: Variable,
-    decision: Decision,
-    reason: str,
-    role: str | None = None,
-    follows_event: bool = False,
-) -> CovariateDecision:
-    roles = (str(role),) if role else ()
-    candidate = Candidate(variable.name, roles, decision, reason, ("data",), (variable.name,))
-    return CovariateDecision(candidate, (variable,), follows="event" if follows_event else None)
+def _variables(decisions: Iterable[CovariateDecision]) -> frozenset[Variable]:
+    return frozenset(variable for each in decisions for variable in each.earlier)
 
 
-def _is_exposure(decided: CovariateDecision, exposure: Exposure) -> bool:
-    return any(not variable.keys.isdisjoint(exposure.keys) for variable in decided.earlier)
+def _possible_mediators(decisions: Iterable[CovariateDecision]) -> list[Variable]:
+    causes = (d for d in decisions if Role.OTHER_CAUSE in d.candidate.roles and not d.follows)
+    return list(dict.fromkeys(v for each in causes for v in each.later if v.kind == Kind.REACTION))

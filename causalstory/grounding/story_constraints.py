@@ -10,7 +10,7 @@ from enum import IntEnum
 
 from causalstory.engine.constraints import Constraints, Pair
 from causalstory.grounding.column_constraints import claim_prior
-from causalstory.grounding.roles import CovariateDecision
+from causalstory.grounding.decisions import CovariateDecision
 from causalstory.grounding.variables import Kind
 from causalstory.kg.claims import Claim
 from causalstory.kg.story import Finding, Role

@@ -15,13 +15,7 @@ from causalstory.errors import InputError, UnknownNameError
 from causalstory.files.layout import heading_key
 from causalstory.files.values import NOT_AVAILABLE, label_key
 from causalstory.grounding.columns import is_number, refuse_columns_that_determine, why_unusable
-from causalstory.grounding.population import (
-    NEARLY_THE_SAME,
-    SMALLEST_SHARED,
-    Exposure,
-    Outcome,
-    Population,
-)
+from causalstory.grounding.population import SMALLEST_SHARED, Exposure, Outcome, Population
 from causalstory.grounding.variables import Kind, Variable, flag_or_categorical, numeric
 from causalstory.kg.graph import KnowledgeGraph
 from causalstory.records.wide import WideTable
@@ -53,11 +47,10 @@ class TablePopulation(Population):
         self,
         table: WideTable,
         knowledge: KnowledgeGraph,
-        comparator: str | None = None,
         covariates: Sequence[str] | None = None,
         left_out: Sequence[str] = (),
     ) -> None:
-        self.table, self.comparator = table, comparator
+        self.table = table
         named = [table.column(name) for name in covariates or ()]
         usable, unusable = [], {}
         for name, column in sorted(table.frame.items(), key=lambda item: item[0]):
@@ -86,19 +79,14 @@ class TablePopulation(Population):
 
     def exposure(self, drug: str) -> Exposure:
         heading, exposed = self._flag(drug)
-        keys, compared, restriction = {name_key(heading)}, exposed.notna(), f"{heading} missing"
-        if self.comparator is not None:
-            other_heading, other = self._flag(self.comparator)
-            keys.add(name_key(other_heading))
-            compared = (exposed ^ other).fillna(False)
-            restriction = f"not on exactly one of {drug} and {self.comparator}"
-        rows, among = np.flatnonzero(exposed.fillna(False) & compared), np.flatnonzero(compared)
+        rows, among = np.flatnonzero(exposed.fillna(False)), np.flatnonzero(exposed.notna())
         if not 0 < len(rows) < len(among):
             problem = f"{'Every' if len(rows) else 'No'} patient is exposed to {drug!r}."
             gaps = " Empty cells count as unknown; write 0 for no."
             raise InputError(problem + gaps * exposed.hasnans)
         limit = among if len(among) < self.n_rows else None
-        return Exposure(drug, rows, frozenset(keys), {heading: None}, limit, restriction)
+        keys = frozenset([name_key(heading)])
+        return Exposure(drug, rows, keys, {heading: None}, limit, f"{heading} missing")
 
     def _flag(self, name: str) -> tuple[str, pd.Series]:
         heading, values = self._column(name)
@@ -106,7 +94,7 @@ class TablePopulation(Population):
             raise InputError(_not_binary("exposure", heading, values))
         return heading, values
 
-    def _find_collinear(self, exposure: Exposure) -> tuple[Variable, ...]:
+    def collinear(self, exposure: Exposure, share: float) -> tuple[Variable, ...]:
         """A table may record the exposure again in words, as doses, or with 0 and 1 swapped."""
         rows = np.arange(self.n_rows) if exposure.among is None else exposure.among
         exposed = exposure.mask(self.n_rows)[rows]
@@ -114,7 +102,7 @@ class TablePopulation(Population):
             variable
             for variable in (*self.background, *self.variables)
             if variable.keys.isdisjoint(exposure.keys)
-            and _tells(variable.as_states(self.n_rows).codes[rows], exposed)
+            and _tells(variable.as_states(self.n_rows).codes[rows], exposed, share)
         )
 
     def follow_up_times(self, outcome: Outcome) -> Iterator[Variable]:
@@ -197,11 +185,11 @@ def _is_cut_short(times: pd.Series, outcome: Outcome) -> bool:
     return outcome.is_binary and bool(times.astype(float)[outcome.cases].mean() < times.mean())
 
 
-def _tells(states: np.ndarray, exposed: np.ndarray) -> bool:
+def _tells(states: np.ndarray, exposed: np.ndarray, share: float) -> bool:
     """Whether guessing each state's commoner group is nearly always right, for both groups."""
     guessed = (2 * np.bincount(states, exposed) > np.bincount(states))[states]
     fewer_right = min(np.sum(guessed & exposed), np.sum(~guessed & ~exposed))
-    return bool(fewer_right >= NEARLY_THE_SAME * (fewer_right + np.sum(guessed != exposed)))
+    return bool(fewer_right >= share * (fewer_right + np.sum(guessed != exposed)))
 
 
 def _finite(column: pd.Series) -> pd.Series:

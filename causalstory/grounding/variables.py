@@ -3,10 +3,10 @@
 A missing value is a level of its own, so no row is dropped for a covariate.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
-from typing import NamedTuple
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -49,11 +49,22 @@ class Kind(StrEnum):
     REACTION = "reaction"
 
 
-class Column(NamedTuple):
-    """`values` on `rows`, and zero elsewhere. Without `values`, one."""
+class Column:
+    """`values` on `rows`, and zero elsewhere. Without `values`, one.
 
-    rows: np.ndarray
-    values: np.ndarray | None = None
+    Rows that are given as a function are found when first needed, which for most is never.
+    """
+
+    def __init__(
+        self, rows: np.ndarray | Callable[[], np.ndarray], values: np.ndarray | None = None
+    ) -> None:
+        self._rows, self.values = rows, values
+
+    @property
+    def rows(self) -> np.ndarray:
+        if callable(self._rows):
+            self._rows = self._rows()
+        return self._rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,8 +107,8 @@ class Variable:
     def times(self, coefficients: Iterable[float], n_rows: int) -> np.ndarray:
         """Its part of a linear predictor, on every row."""
         total = np.zeros(n_rows)
-        for (rows, values), coefficient in zip(self.columns, coefficients, strict=True):
-            total[rows] += coefficient if values is None else coefficient * values
+        for column, coefficient in zip(self.columns, coefficients, strict=True):
+            total[column.rows] += coefficient * (1 if column.values is None else column.values)
         return total
 
     def as_states(self, n_rows: int) -> pd.Categorical:
@@ -113,25 +124,32 @@ def mask_of(rows: np.ndarray, n_rows: int) -> np.ndarray:
 
 
 class Design:
-    """Variables side by side in one matrix."""
+    """Variables side by side. Their `matrix` has every row, and is built only if asked for."""
 
     def __init__(self, variables: Iterable[Variable], n_rows: int) -> None:
-        self.variables = tuple(dict.fromkeys(variables))
-        self._owners = [variable for variable in self.variables for _ in variable.columns]
-        ends = np.cumsum([len(variable.columns) for variable in self.variables], dtype=int)
-        self._slots = {
-            variable: range(end - len(variable.columns), end)
-            for variable, end in zip(self.variables, ends.tolist(), strict=True)
-        }
+        self.variables, self.n_rows = tuple(dict.fromkeys(variables)), n_rows
+        self._owners: list[Variable] = []
+        self._slots: dict[Variable, range] = {}
+        for variable in self.variables:
+            start = len(self._owners)
+            self._owners += [variable] * len(variable.columns)
+            self._slots[variable] = range(start, len(self._owners))
+        self.n_columns = len(self._owners)
+
+    @cached_property
+    def matrix(self) -> sparse.csc_array:
         columns = [column for variable in self.variables for column in variable.columns]
         starts = np.cumsum([0, *(len(column.rows) for column in columns)], dtype=np.int32)
-        rows = np.empty(starts[-1], dtype=np.int32)
+        rows = np.concatenate([starts[:0], *(column.rows for column in columns)], dtype=np.int32)
         values = np.ones(starts[-1], dtype=np.float32)
-        for column, start, end in zip(columns, starts, starts[1:], strict=False):
-            rows[start:end] = column.rows
+        for place, column in enumerate(columns):
             if column.values is not None:
-                values[start:end] = column.values
-        self.matrix = sparse.csc_array((values, rows, starts), shape=(n_rows, len(columns)))
+                values[starts[place] : starts[place + 1]] = column.values
+        return sparse.csc_array((values, rows, starts), shape=(self.n_rows, len(columns)))
+
+    def mask(self, variables: Iterable[Variable]) -> np.ndarray:
+        """Which columns are theirs."""
+        return mask_of(np.array(self.columns(variables), dtype=int), self.n_columns)
 
     def columns(self, variables: Iterable[Variable]) -> list[int]:
         return sorted(slot for variable in variables for slot in self._slots[variable])

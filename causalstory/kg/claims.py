@@ -26,8 +26,6 @@ ORIGINS: tuple[Origin, ...] = ("user", "starter", "literature", "data")
 STARTER = "starter"
 STARTER_CAVEAT = "model-labelled, clinically unreviewed"
 
-_DECISIVE_RATIO = 3
-
 
 @dataclass(frozen=True, slots=True)
 class Evidence:
@@ -114,12 +112,12 @@ def _clause(previous: Claim, claim: Claim) -> str:
     return f"which {claim.verb} {claim.object}"
 
 
-def outweighs(claim: Claim | None, rival: Claim | None) -> bool:
-    """Nothing beats a curated claim. It beats a mined one, as does three times the net support."""
+def outweighs(claim: Claim | None, rival: Claim | None, ratio: float = 3) -> bool:
+    """Nothing beats a curated claim. It beats a mined one, as does `ratio` times the support."""
     if claim is None or rival is None:
         return claim is not None
     net, rival_net = (max(each.support - each.against, 1) for each in (claim, rival))
-    return not rival.curated and (claim.curated or net >= _DECISIVE_RATIO * rival_net)
+    return not rival.curated and (claim.curated or net >= ratio * rival_net)
 
 
 def provenance(claims: Iterable[Claim]) -> str:

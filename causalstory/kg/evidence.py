@@ -75,6 +75,18 @@ class EvidenceTable:
     def open(cls, folder: Path) -> "EvidenceTable":
         return cls({side: pa.OSFile(str(folder / file_name(side))) for side in SIDES})
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """For a worker, which may start after the files have left their store."""
+        with self._reading:
+            files = {
+                side: each.file.read_at(each.file.size(), 0) for side, each in self._files.items()
+            }
+        return self._from_bytes, (files,)
+
+    @classmethod
+    def _from_bytes(cls, files: dict[Side, bytes]) -> "EvidenceTable":
+        return cls({side: pa.BufferReader(content) for side, content in files.items()})
+
     def __len__(self) -> int:
         return int(self._files["subject"].parquet.metadata.num_rows)
 

@@ -16,7 +16,6 @@ import pandas as pd
 from causalstory.arguments import Names, as_names
 from causalstory.concepts.entries import Kind
 from causalstory.concepts.lexicon import Concept
-from causalstory.concepts.names import name_key
 from causalstory.errors import InputError, UnknownNameError
 from causalstory.files.writing import PathLike
 from causalstory.kg import importers
@@ -140,13 +139,7 @@ class KnowledgeGraph:
 
     def terms(self, name: str, narrower: bool = True) -> frozenset[str]:
         """The name keys of a concept, its synonyms and its descendants."""
-        lexicon = self.index.lexicon
-        concept = lexicon.find(name)
-        if concept is None:
-            return frozenset({name_key(name)})
-        concepts = self.index.hierarchy.descendants(concept) if narrower else [concept]
-        spellings = (text for each in concepts for text in lexicon.spellings(each))
-        return frozenset(map(name_key, (name, *spellings)))
+        return self.index.terms(name, narrower)
 
     def names(self) -> Iterator[tuple[str, str, Kind]]:
         """(Any name, preferred name, kind) of each concept that is not on the stop list."""
@@ -267,6 +260,9 @@ class KnowledgeGraph:
         from causalstory.kg.vocabulary import rdflib_graph
 
         return rdflib_graph(self.index)
+
+    def __getstate__(self) -> dict[str, object]:
+        return {"_sources": self._sources, "_index": None, "_dataset": None}
 
     def __repr__(self) -> str:
         return (

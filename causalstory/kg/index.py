@@ -1,14 +1,16 @@
 """Several sources seen as one: merged concepts, one hierarchy, and claims summed on demand.
 
 Nothing is summed in advance, so opening a large store costs little, and a filter by source or
-year is exact.
+year is exact. Only a graph that is asked very often, and is not too large, is then summed whole.
 """
 
 import tomllib
+from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from importlib.resources import files
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import duckdb
 import numpy as np
@@ -17,6 +19,7 @@ import pyarrow.compute as pc
 
 from causalstory.concepts.hierarchy import Hierarchy
 from causalstory.concepts.lexicon import Lexicon
+from causalstory.concepts.names import name_key
 from causalstory.kg.claims import ORIGINS, STARTER, Claim, Evidence
 from causalstory.kg.evidence import SIDES, Side
 from causalstory.kg.predicates import LINKS
@@ -26,6 +29,10 @@ from causalstory.kg.source import Source
 __all__ = ["STOP_LIST", "Edge", "Index", "Scope"]
 
 QUOTES_PER_CLAIM = 3
+# A question takes as long as summing this many rows, so a screen's thousands pay for summing all.
+_ROWS_A_QUESTION = 1000
+_MOST_ROWS_SUMMED = 1_000_000
+_MOST_NAMES_KEPT = 2**16
 
 _STOP_GROUPS = files("causalstory.ontologies").joinpath("stop_list.toml").read_text("utf-8")
 STOP_LIST = [name for group in tomllib.loads(_STOP_GROUPS).values() for name in group]
@@ -80,7 +87,7 @@ class Scope:
     """Which evidence counts. What the analysed data themselves show always does."""
 
     min_support: int = 1
-    sources: Collection[str] | None = None
+    sources: tuple[str, ...] | None = None
     before: int | None = None
     refuted: bool = False  # also the claims that do not stand
     curated: bool = False  # only curated evidence
@@ -90,12 +97,48 @@ class Scope:
         return is_supported or self.refuted
 
 
+_EVERYTHING = Scope(refuted=True)
+
+
+class EdgeList:
+    """Claims that are already summed, found by either end."""
+
+    def __init__(self, edges: list[Edge]) -> None:
+        self._edges = edges
+        self._places: tuple[dict[int, list[int]], ...] = {}, {}
+        for place, edge in enumerate(edges):
+            for end in (0, 1):
+                self._places[end].setdefault(cast(int, edge[end]), []).append(place)
+
+    def matching(
+        self,
+        subjects: Collection[int] | None,
+        predicates: Collection[str] | None,
+        objects: Collection[int] | None,
+    ) -> list[Edge]:
+        ends = {
+            end: set(among) for end, among in enumerate((subjects, objects)) if among is not None
+        }
+        edges = self._edges
+        if ends:
+            end = min(ends, key=lambda each: len(ends[each]))
+            places = (place for one in ends.pop(end) for place in self._places[end].get(one, ()))
+            edges = [edges[place] for place in sorted(places)]
+        for end, among in ends.items():
+            edges = [edge for edge in edges if edge[end] in among]
+        return [edge for edge in edges if predicates is None or edge.claim.predicate in predicates]
+
+
 class Index:
     def __init__(self, sources: Sequence[Source]) -> None:
         self.sources = sources
         self.lexicon = Lexicon(entries_to_merge(sources))
         self.stopped = {concept for name in STOP_LIST for concept in self.lexicon.meanings(name)}
         self._database = duckdb.connect(config={"threads": 1})
+        self._n_questions: Counter[Scope] = Counter()
+        self._whole: dict[Scope, EdgeList] = {}
+        self.lineage = lru_cache(_MOST_NAMES_KEPT)(self._lineage)
+        self.terms = lru_cache(_MOST_NAMES_KEPT)(self._terms)
         self.hierarchy = Hierarchy(self._without_overruled(self._links()), self.stopped)
 
     def edges(
@@ -106,6 +149,37 @@ class Index:
         scope: Scope | None = None,
     ) -> list[Edge]:
         """The claims that match; None matches all. With a scope, only those that it admits."""
+        if any(among is not None and not among for among in (subjects, objects)):
+            return []
+        if (key := scope or _EVERYTHING) not in self._whole:
+            self._n_questions[key] += 1
+            n_rows = sum(len(source.evidence) for source in self.sources)
+            if (
+                n_rows > _MOST_ROWS_SUMMED
+                or self._n_questions[key] < 10 + n_rows / _ROWS_A_QUESTION
+            ):
+                return self._summed(subjects, predicates, objects, scope)
+            self._whole[key] = EdgeList(self._summed(None, None, None, scope))
+        return self._whole[key].matching(subjects, predicates, objects)
+
+    def _terms(self, name: str, narrower: bool) -> frozenset[str]:
+        if (concept := self.lexicon.find(name)) is None:
+            return frozenset({name_key(name)})
+        concepts = self.hierarchy.descendants(concept) if narrower else [concept]
+        spellings = (text for each in concepts for text in self.lexicon.spellings(each))
+        return frozenset(map(name_key, (name, *spellings)))
+
+    def _lineage(self, concept: int) -> frozenset[int]:
+        """The concept, and all that is broader or narrower."""
+        return frozenset((*self.hierarchy.ancestors(concept), *self.hierarchy.descendants(concept)))
+
+    def _summed(
+        self,
+        subjects: Collection[int] | None,
+        predicates: Collection[str] | None,
+        objects: Collection[int] | None,
+        scope: Scope | None,
+    ) -> list[Edge]:
         ends = {"subject": subjects, "object": objects}
         parts = [self._rows(number, ends, predicates, scope) for number in range(len(self.sources))]
         if not any(parts):

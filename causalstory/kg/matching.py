@@ -53,12 +53,14 @@ class _Teller:
         for match, route in routes:
             self._findings[match.drug][match.candidate].add(self._finding(match.pattern, route))
         self._shared = self._candidates(self._findings.pop(None, {}))
+        self._everyones = tuple(self._shared.values())
 
     def story(self, name: str, drug: int | None) -> Story:
         if drug is None:
-            return Story(name, self._event.name, tuple(self._shared.values()))
-        hierarchy = self._index.hierarchy
-        itself = {*hierarchy.ancestors(drug), *hierarchy.descendants(drug)}
+            return Story(name, self._event.name, self._everyones)
+        itself = self._index.lineage(drug)
+        if drug not in self._findings and itself.isdisjoint(self._shared):
+            return Story(self._index.lexicon.name(drug), self._event.name, self._everyones)
         findings = dict(self._findings[drug])
         about_pair = _ranked(findings.pop(None, ()))
         for concept in findings.keys() & self._shared.keys():

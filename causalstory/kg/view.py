@@ -6,6 +6,7 @@ describes. Each pattern runs on it once, however many drugs there are.
 
 import logging
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import pyoxigraph as ox
@@ -36,8 +37,11 @@ class Match(NamedTuple):
 class View:
     def __init__(self, index: Index, drugs: Collection[int], event: Event, scope: Scope) -> None:
         self._index, self._drugs, self._event, self._scope = index, drugs, event, scope
-        self._inherited = self._upward(drugs)
         self._terms = event.terms | event.lenders
+
+    @cached_property
+    def _inherited(self) -> set[int]:
+        return self._upward(self._drugs)
 
     def match_shipped(self) -> Iterator[Match]:
         """These patterns read no names and no support, so they get bare, numbered statements."""
@@ -45,24 +49,31 @@ class View:
         edges += self._edges(
             None, ["CAUSES", "PREDISPOSES", "TREATS", "COEXISTS_WITH"], self._terms
         )
+        if not edges:
+            return
         near_event = {end for edge in edges for end in (edge.subject, edge.object)}
         from_drugs = [
             edge
-            for edge in self._edges(self._inherited, ["CAUSES", "TREATS"], None)
+            for edge in self._edges(self._inherited, ["CAUSES", "TREATS"], self._below(near_event))
             if not near_event.isdisjoint(self._index.hierarchy.ancestors(edge.object))
         ]
         claims = {
             f"urn:claim:{n}": edge for n, edge in enumerate(dict.fromkeys(edges + from_drugs))
         }
         iri = "urn:concept:{}".format
-        lines = self._widening(from_drugs, iri)
+        subjects, ancestors = (
+            {edge.subject for edge in claims.values()},
+            self._index.hierarchy.ancestors,
+        )
+        drugs = [drug for drug in self._drugs if not subjects.isdisjoint(ancestors(drug))]
+        lines = self._widening(drugs, from_drugs, iri)
         lines += [
             turtle.statement_text(node, iri(subject), claim.predicate, iri(target)) + " .\n"
             for node, (subject, target, claim) in claims.items()
         ]
         store = ox.Store()
         store.bulk_load("".join(lines), ox.RdfFormat.TURTLE, lenient=True)
-        concepts = {iri(concept): concept for concept in near_event.union(self._drugs)}
+        concepts = {iri(concept): concept for concept in near_event.union(drugs)}
         for pattern in shipped_patterns():
             solutions = store.query(pattern.text, prefixes=PREFIXES)
             yield from _matches(pattern, solutions, concepts, claims)
@@ -79,7 +90,7 @@ class View:
         edges += self._edges(near - self._index.stopped, None, near - self._index.stopped)
         claims = {turtle.claim_iri(edge.claim): edge for edge in edges}
         iris = {concept: turtle.concept_iri(lexicon.name(concept)) for concept in near}
-        lines = self._widening(from_drugs, iris.__getitem__)
+        lines = self._widening(self._drugs, from_drugs, iris.__getitem__)
         lines += [turtle.claim_text(edge.claim) for edge in claims.values()]
         lines += [turtle.concept_text(lexicon.describe(concept)) for concept in near]
         lines += [source.triples.decode() for source in self._index.sources]
@@ -114,13 +125,21 @@ class View:
         edges = self._index.edges(subjects, predicates, objects, self._scope)
         return list(filter(self._event.may_use, edges))
 
+    def _below(self, concepts: Collection[int]) -> set[int] | None:
+        """All that may fall under these, if the drugs are so many that this spares work."""
+        if len(self._drugs) <= len(concepts):
+            return None
+        return self._index.stopped.union(*map(self._index.hierarchy.descendants, concepts))
+
     def _upward(self, concepts: Iterable[int]) -> set[int]:
         return {each for concept in concepts for each in self._index.hierarchy.ancestors(concept)}
 
-    def _widening(self, from_drugs: list[Edge], iri: Callable[[int], str]) -> list[str]:
+    def _widening(
+        self, drugs: Collection[int], from_drugs: list[Edge], iri: Callable[[int], str]
+    ) -> list[str]:
         reached = {edge.object for edge in from_drugs} - self._index.stopped
         lines = [turtle.HEADER, *(f"<{iri(term)}> a cs:EventTerm .\n" for term in self._terms)]
-        for link, starts in (("inheritsFrom", self._drugs), ("within", reached)):
+        for link, starts in (("inheritsFrom", drugs), ("within", reached)):
             lines += [
                 f"<{iri(start)}> cs:{link} <{iri(end)}> .\n"
                 for start in starts

@@ -18,13 +18,19 @@ _STYLES = {
     "signal": (palette.RED, "^"),
 }
 _MOST_VECTOR_POINTS = 2000
+_MOST_POINTS = 50_000
 
 
 def crude_against_adjusted(signals: pd.DataFrame) -> Markup:
     """Pairs with no case are left out: their ratios are the prior's and the correction's."""
-    shown = signals[signals["n_cases"].gt(0).fillna(False)].dropna(subset=["crude", "adjusted"])
-    if shown.empty:
+    is_shown = signals["n_cases"].gt(0).fillna(False) & signals["crude"].notna()
+    places = np.flatnonzero(is_shown & signals["adjusted"].notna())
+    if not len(places):
         return Markup()
+    counts = signals["verdict"].take(places).value_counts()
+    # More points would only cover each other. In rank order, even steps miss no part of the range.
+    drawn = places[:: -(-len(places) // _MOST_POINTS)]
+    shown = signals[["crude", "adjusted", "verdict", "measure"]].take(drawn)
     ratios = np.append(shown[["crude", "adjusted"]].to_numpy(dtype=float), 1)
     ends = ratios.min() / 1.4, ratios.max() * 1.4
     with styled_figure(height=4.4) as figure:
@@ -42,7 +48,7 @@ def crude_against_adjusted(signals: pd.DataFrame) -> Markup:
                     alpha=0.75,
                     linewidths=0,
                     rasterized=is_crowded,
-                    label=f"{verdict.replace('_', ' ')} ({len(points):,})",
+                    label=f"{verdict.replace('_', ' ')} ({counts[verdict]:,})",
                 )
         figure.legend(
             loc="outside upper left", ncols=2, reverse=True, markerscale=2 if is_crowded else 1.2

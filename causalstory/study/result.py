@@ -16,8 +16,8 @@ from causalstory.engine.graph import CPDAG, PAG
 from causalstory.engine.network import CausalNetwork
 from causalstory.files.formats import csv_text, json_text
 from causalstory.files.writing import PathLike, write_folder
+from causalstory.grounding.decisions import Candidate, Decision
 from causalstory.grounding.report_population import ReportPopulation
-from causalstory.grounding.roles import Candidate, Decision
 from causalstory.grounding.unmatched import UnmatchedTerm, unmatched_terms
 from causalstory.grounding.variables import pooled_levels
 from causalstory.kg.story import Role, Story

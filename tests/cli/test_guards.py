@@ -1,10 +1,9 @@
 """No command destroys its input or another's work, or begins a job that cannot end."""
 
-import os
 import sys
-from threading import Thread
 
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 from causalstory.errors import LimitError
@@ -50,16 +49,12 @@ def test_what_one_command_read_the_next_may_replace(run, tmp_path):
     assert run(*search, "first").code == 0
 
 
-def test_a_screen_that_ends_waits_for_one_that_is_writing(tmp_path, monkeypatch):
-    ending = Thread(target=Checkpoint.discard, args=[tmp_path])
-
-    def end_meanwhile(_):
-        ending.start()
-        ending.join(0.2)
-
-    monkeypatch.setattr(os, "fsync", end_meanwhile)
-    Checkpoint(tmp_path).put([], "event")
-    ending.join()
+def test_a_screen_goes_on_when_another_in_its_folder_ends(tmp_path):
+    going_on, rows = Checkpoint(tmp_path), pa.table({"n_cases": [3]})
+    going_on.put(("rash", [], ["drugol"]), rows)
+    assert Checkpoint(tmp_path).get(("rash", [], ["drugol"])) == rows
+    Checkpoint.discard(tmp_path)
+    going_on.put(("itch", [], ["drugol"]), rows)
     assert not list(tmp_path.glob(".*"))
 
 

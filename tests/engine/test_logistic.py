@@ -68,11 +68,9 @@ def test_a_subset_of_rows_and_columns_equals_a_model_of_that_subset():
     assert (ours.lower, ours.upper) == pytest.approx((theirs.lower, theirs.upper), rel=1e-4)
 
 
-def test_adding_a_column_to_patterns_keeps_every_row():
-    rng = np.random.default_rng(4)
-    matrix = rng.choice([0, 0, 0, 1, 2.5], size=(500, 5))
-    patterns = Patterns.of(sparse.csc_array(matrix[:, :2]))
-    for column in matrix.T[2:]:
-        patterns = patterns.with_column(np.flatnonzero(column), column[column != 0])
-    assert np.array_equal(patterns.design.toarray()[patterns.of_row], matrix)
-    assert len(patterns) == len(np.unique(matrix, axis=0))
+def test_patterns_keep_every_row_of_the_columns_that_are_compared():
+    matrix = np.random.default_rng(4).choice([0, 0, 0, 1, 2.5], size=(500, 5))
+    patterns = Patterns.of(sparse.csr_array(matrix), [0, 2, 3])
+    some = matrix[:, [0, 2, 3]]
+    assert np.array_equal(some[patterns.examples][patterns.of_row], some)
+    assert len(patterns) == len(np.unique(some, axis=0))

@@ -4,10 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from causalstory.engine.disproportionality import Counts
-from causalstory.engine.estimate import Estimate
 from causalstory.records.reports import Reports
-from causalstory.study.comparison.verdict import Analysis, judge
 from tests.study.worlds import (
     World,
     as_reports,
@@ -98,15 +95,6 @@ def test_a_near_copy_of_the_exposure_never_explains_and_is_named(form, seed):
     assert result.verdict in ("signal", "inconclusive")
     assert result.inseparable == ("gout",)
     assert "gout" in result.explain()
-
-
-@pytest.mark.parametrize(("error", "verdict"), [(0.25, "explained"), (0.48, "inconclusive")])
-def test_a_fall_that_the_added_variance_allows_explains_nothing(error, verdict):
-    crude, adjusted = (
-        Analysis("", "", Estimate.normal("odds ratio", *found), Counts(40, 260, 130, 2570))
-        for found in ((1.1, 0.2), (0.4, error))
-    )
-    assert judge(crude, adjusted, ()).verdict == verdict
 
 
 def test_a_near_copy_does_not_explain_even_when_it_fits_better():

@@ -9,7 +9,7 @@ import pytest
 import causalstory as cs
 from causalstory.errors import InputError, UnknownNameError
 from causalstory.study.demo import EVENT, simulated_reports
-from causalstory.study.screening import screeners
+from causalstory.study.screening import answers
 from tests.study.worlds import World, as_reports, as_table, confounded
 
 PAIRS = [
@@ -85,15 +85,15 @@ def test_negative_controls_calibrate_away_a_bias_that_all_drugs_share():
 
 
 def test_an_interrupted_screen_goes_on_where_it_stopped(reports, screened, tmp_path, monkeypatch):
-    rows, started = screeners.Screener.rows, []
+    rows, started = answers._answer, []
 
-    def stop_once_at_rash(self, event, *rest):
-        started.append(event)
+    def stop_once_at_rash(study, question):
+        started.append(question.event)
         if started == [EVENT, "dehydration", "rash"]:
             raise KeyboardInterrupt
-        return rows(self, event, *rest)
+        return rows(study, question)
 
-    monkeypatch.setattr(screeners.Screener, "rows", stop_once_at_rash)
+    monkeypatch.setattr(answers, "_answer", stop_once_at_rash)
     with pytest.raises(KeyboardInterrupt):
         cs.screen(reports, PAIRS, resume_in=tmp_path)
     resumed = cs.screen(reports, PAIRS, resume_in=tmp_path)
@@ -110,9 +110,22 @@ def test_an_interrupted_screen_goes_on_where_it_stopped(reports, screened, tmp_p
     }
 
 
+def refusing_after(n_calls, function):
+    """In this process alone, so that later calls can only succeed in a worker."""
+    calls = iter(range(n_calls))
+    return lambda *arguments: [next(calls), function(*arguments)][1]
+
+
 def test_workers_give_the_same_rows(reports, screened, monkeypatch):
-    monkeypatch.setattr(screeners, "_WORTH_WORKERS", 0)
-    pd.testing.assert_frame_equal(cs.screen(reports, PAIRS).signals, screened.signals)
+    monkeypatch.setattr(answers, "_SECONDS_TO_JUDGE", 0)
+    monkeypatch.setattr(answers, "_SECONDS_WORTH_WORKERS", 0)
+    monkeypatch.setattr(answers, "n_workers", lambda: 2)
+    monkeypatch.setattr(answers, "_answer", refusing_after(2, answers._answer))
+    more = [*PAIRS, ("furosemide", "headache"), ("furosemide", "nausea")]
+    pd.testing.assert_frame_equal(
+        cs.screen(reports, more).signals[:9].drop(columns="q_value"),
+        screened.signals.drop(columns="q_value"),
+    )
 
 
 def test_the_command_reads_pairs_as_saved_and_writes_a_safe_csv(run, tmp_path):

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from causalstory.engine.estimate import Estimate
 from causalstory.engine.survival import AMONG_THE_EXPOSED
-from causalstory.grounding.roles import Decision
+from causalstory.grounding.decisions import Decision
 from causalstory.grounding.selection import FOLLOW_UP
 from causalstory.grounding.unmatched import tell_unmatched
 from causalstory.grounding.variables import tell_pooled
@@ -53,7 +53,8 @@ def tell(result: "Assessment") -> Iterator[Sentence]:
     yield from _design(result)
     yield from _estimates(result)
     yield from (Sentence(text, "counts") for text in result.remarks)
-    if result.verdict == Verdict.EXPLAINED or result.judgement.ground == Ground.UNMATCHED:
+    is_lone = result.judgement.ground == Ground.POSITIVITY_VIOLATION
+    if result.verdict == Verdict.EXPLAINED or is_lone:
         yield from _explanations(result)
     elif result.removed_by and _fell_by_a_third(result):
         moves = "raises" if result.crude and result.crude.size < 0 else "lowers"
@@ -139,7 +140,7 @@ def headline(result: "Assessment") -> str:
         cause = f"by {some_of(result.removed_by)}" if result.removed_by else "by the covariates"
         return f"The crude signal for {pair} is explained {cause}."
     if result.verdict == Verdict.INCONCLUSIVE:
-        return f"The evidence on {pair} is inconclusive: {_why_inconclusive(result)}."
+        return f"The evidence on {pair} is inconclusive: {result.judgement.why(result.unit)}."
     if result.counts and adjusted and adjusted.lower > adjusted.null:
         return f"There is no signal for {pair}, as a signal needs {FEWEST_CASES} cases or more."
     if result.counts and adjusted and adjusted.upper < adjusted.null:
@@ -155,28 +156,6 @@ def _what_adjustment_did(result: "Assessment") -> str:
     if crude.size * adjusted.size < 0:
         return "adjustment reverses the direction of the crude association"
     return "the association remains after adjustment"
-
-
-def _why_inconclusive(result: "Assessment") -> str:
-    _, ground, dissent = result.judgement
-    if dissent is not None and ground == Ground.CONTRADICTED:
-        return f"the estimate {_lower_first(dissent.label)} contradicts the main one"
-    if dissent is not None:
-        return f"the signal is gone {_lower_first(dissent.label)}"
-    if ground == Ground.NO_OVERLAP:
-        return "too many of the exposed have no like among the others (the overlap check failed)"
-    if ground == Ground.UNBALANCED and result.diagnostics:
-        names = some_of(result.diagnostics.unbalanced)
-        return f"after weighting, the groups still differ in {names} (the balance check failed)"
-    if ground == Ground.INSEPARABLE:
-        collinear = some_of(result.inseparable) or "a covariate"
-        return f"these data cannot tell the drug from {collinear}"
-    if ground == Ground.UNMATCHED:
-        return (
-            f"the signal rests on {result.unit} with {some_of(result.inseparable)}, which hardly "
-            "ever occurs without the drug, so either could be the cause"
-        )
-    return "the crude signal is gone, but more from lost precision than from a smaller estimate"
 
 
 def _design(result: "Assessment") -> Iterator[Sentence]:
@@ -228,7 +207,7 @@ def _comparability(result: "Assessment") -> Iterator[Sentence]:
                 "between patients.",
                 "estimates",
             )
-    if result.diagnostics and not result.diagnostics.failure:
+    if result.diagnostics and result.diagnostics.passed:
         yield Sentence("The checks of overlap and of balance passed.", "diagnostics")
     if result.diagnostics and (hazards := result.diagnostics.proportionality) and hazards.trend:
         yield Sentence(
@@ -295,7 +274,10 @@ def _checks(result: "Assessment") -> Iterator[Sentence]:
         if check.estimate and (is_dissent or key in ("restricted", "without_indication_reports")):
             scope = f" ({some_of(result.indications)})" if key == "restricted" else ""
             yield Sentence(f"{check.label}{scope}, it is {interval(check.estimate)}.", "estimates")
-    if result.inseparable and result.judgement.ground not in (Ground.INSEPARABLE, Ground.UNMATCHED):
+    if result.inseparable and result.judgement.ground not in (
+        Ground.COLLINEAR,
+        Ground.POSITIVITY_VIOLATION,
+    ):
         yield Sentence(
             f"The drug nearly always comes with {some_of(result.inseparable)}, so these data can "
             "hardly tell their effects apart.",

@@ -130,7 +130,7 @@ def _by_relevance(comparison: Comparison) -> Iterator[tuple[Variable, Tier]]:
         *[variable for variable in by_shift if variable in confounders][:3],
         *by_shift,
         *selection.causes.earlier(),
-        *(v for v in (*population.background, *population.variables) if v.name in named),
+        *population.named(named),
     ]
     for variable in ordered:
         yield variable, later.get(variable, _TIER_OF_KIND.get(variable.kind, Tier.BACKGROUND))

@@ -56,7 +56,6 @@ def _from_story(comparison: Comparison) -> dict[Variable, str]:
     barred = {
         variable for r in decisions.values() if r.follows for variable in (*r.earlier, *r.later)
     }
-    drugs = {key: v for v in population.variables if v.kind == Kind.DRUG for key in v.keys}
     reasons: dict[Variable, str] = {}
     # Only the event's own story has the drug's class, whose other members are rivals.
     stories = comparison.event_model.stories([""])[""], comparison.story
@@ -73,8 +72,8 @@ def _from_story(comparison: Comparison) -> dict[Variable, str]:
         )
         claim = max(findings, key=lambda finding: finding.support).claims[-1]
         for variable in measured:
-            is_class = variable.kind == Kind.DRUG_CLASS
-            for member in [drugs[key] for key in sorted(variable.keys)] if is_class else [variable]:
+            members = [v for v in population.recorded(variable.keys) if v.kind == Kind.DRUG]
+            for member in members if variable.kind == Kind.DRUG_CLASS else [variable]:
                 if member not in barred and _is_another(member, comparison):
                     reasons.setdefault(
                         member, f"Claimed: {claim.sentence()} ({claim.provenance()})."

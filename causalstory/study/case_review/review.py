@@ -15,7 +15,6 @@ from causalstory.files.formats import json_text, plain
 from causalstory.files.writing import PathLike, write_folder
 from causalstory.grounding.events import EventsSource, read_events
 from causalstory.grounding.knowledge import KnowledgeSource, knowledge_from
-from causalstory.grounding.report_population import ReportPopulation
 from causalstory.records.attrition import Source
 from causalstory.records.codes import SUSPECTS
 from causalstory.records.reading import RecordsSource, read_records
@@ -25,7 +24,7 @@ from causalstory.report.page import render
 from causalstory.study.case_review.grades import Timing
 from causalstory.study.case_review.series import ReviewedCase, review_cases
 from causalstory.study.case_review.similar import likeness_to
-from causalstory.study.comparison.event_model import EventModel
+from causalstory.study.comparison.opening import study_of_reports
 from causalstory.study.comparison.pair import Comparison
 from causalstory.study.comparison.spec import StudySpec
 from causalstory.wording import listed
@@ -162,9 +161,10 @@ def review_report(
     drug = drug or _only(contents.suspects or contents.drugs, "--drug", contents)
     event = event or _only(contents.reactions, "--event", contents)
     logger.info("Looking for the event's other causes")
-    population = ReportPopulation(reports, knowledge)
+    study = study_of_reports(reports, knowledge, StudySpec())
+    population, terms = study.population, definitions.of(event, knowledge)
     exposure = population.exposure(drug.strip())
-    outcome = population.outcome(event.strip(), definitions.of(event, knowledge))
+    outcome = population.outcome(event.strip(), terms)
     for name, is_listed, others in (
         (drug, row in exposure.rows, contents.drugs),
         (event, outcome.cases[row], contents.reactions),
@@ -173,7 +173,7 @@ def review_report(
             raise InputError(
                 f"Report {contents.report_id} has no {name!r}. It has: {', '.join(others)}."
             )
-    (comparison,) = EventModel(population, outcome, StudySpec()).compare([exposure])
+    comparison = study.pair(drug.strip(), event.strip(), terms)
     logger.info("Retrieving similar reports")
     likeness = likeness_to(reports, row, knowledge, exposure.keys, outcome.keys)
     cases = np.flatnonzero(comparison.groups[0] & outcome.cases)

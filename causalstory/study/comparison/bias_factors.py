@@ -6,17 +6,18 @@ bias factor.
 """
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 from scipy.special import expit, logit
 
-from causalstory.grounding.variables import Variable
+from causalstory.engine.estimate import Effect
+from causalstory.grounding.variables import Column, Design, Kind, Variable
 from causalstory.rowsets import union
 
-__all__ = ["BiasFactor", "bias_factors_of"]
+__all__ = ["BiasDesign", "BiasFactor", "Biases"]
 
 
 @dataclass(frozen=True)
@@ -40,55 +41,136 @@ class BiasFactor:
         return math.exp(self.shift)
 
 
-def bias_factors_of(
-    effects: Mapping[Variable, Sequence[float]],
-    exposed: np.ndarray,
-    others: np.ndarray,
-    cases: np.ndarray,
-    is_ratio: bool,
-) -> dict[Variable, BiasFactor]:
-    """From each variable's coefficients and three masks of rows; largest shift first."""
-    # Each row's cell of the two-by-two table, or a fifth cell if it is not compared.
-    cells = 4 - 4 * exposed.view(np.int8) - 2 * others.view(np.int8)
-    cells += cases & (cells < 4)
-    sizes = np.array([np.count_nonzero(exposed), np.count_nonzero(others)])
-    baseline = logit((np.count_nonzero(cases & others) + 0.5) / (sizes[1] + 1))
+class Biases(NamedTuple):
+    """For each variable of a design, its shift, which is 0 unless it is adjusted for.
 
-    def table(rows: np.ndarray) -> np.ndarray:
-        """[exposed or other, without or with the event]"""
-        return np.bincount(cells[rows], minlength=5)[:4].reshape(2, 2)
+    `effects` and `tables` mean something for a binary variable. Tables are as in `Effect`.
+    """
 
-    def outcome(linear: ArrayLike) -> np.ndarray:
-        return np.asarray(expit(np.add(baseline, linear)) if is_ratio else linear)
+    variables: Sequence[Variable]
+    shifts: np.ndarray
+    effects: np.ndarray
+    tables: np.ndarray
 
-    def shift(means: np.ndarray) -> float:
-        return float(np.subtract(*(logit(means) if is_ratio else means)))
+    def by_variable(
+        self, adjusted: frozenset[Variable], is_ratio: bool
+    ) -> dict[Variable, BiasFactor]:
+        """Largest shift first."""
+        found = {}
+        for place, variable in enumerate(self.variables):
+            if variable in adjusted:
+                shift, effect = float(self.shifts[place]), float(self.effects[place])
+                (ours, ill), (theirs, other_ill) = (
+                    self.tables[:, place].round().astype(int).tolist()
+                )
+                own = (
+                    ours,
+                    theirs,
+                    ill + other_ill,
+                    other_ill,
+                    math.exp(effect) if is_ratio else effect,
+                )
+                found[variable] = BiasFactor(shift, *own if variable.is_binary else ())
+        return dict(sorted(found.items(), key=lambda item: (-item[1].shift, item[0].name)))
 
-    def shift_of_levels(tables: list[np.ndarray], own: Sequence[float]) -> float:
-        shares = np.sum(tables, axis=2) / sizes
-        return shift(outcome(0.0) + (outcome(own) - outcome(0.0)) @ shares)
 
-    binary = [variable for variable in effects if variable.is_binary]
-    found = {}
-    for variable, own in effects.items():
-        if variable.is_binary:
-            total = sum(effects[other][0] for other in binary if variable.keys <= other.keys)
-            members = union(other.rows for other in binary if other.keys < variable.keys)
-            counts = table(variable.rows) - table(members)
-            (well, ill), (other_well, other_ill) = counts.tolist()
-            found[variable] = BiasFactor(
-                shift_of_levels([counts], [total]),
-                in_exposed=well + ill,
-                in_others=other_well + other_ill,
-                in_cases=ill + other_ill,
-                in_other_cases=other_ill,
-                effect=math.exp(total) if is_ratio else total,
-            )
-        elif all(column.values is None for column in variable.columns):
-            tables = [table(column.rows) for column in variable.columns]
-            found[variable] = BiasFactor(shift_of_levels(tables, own))
-        else:
-            predicted = outcome(variable.times(own, len(cases)))
-            means = np.array([predicted[exposed].mean(), predicted[others].mean()])
-            found[variable] = BiasFactor(shift(means))
-    return dict(sorted(found.items(), key=lambda item: (-item[1].shift, item[0].name)))
+class BiasDesign:
+    """A design, laid out so that all its variables' shifts are a few operations on arrays.
+
+    For each class that has members among the `fitted`, it gains a column for their rows.
+    """
+
+    def __init__(
+        self, variables: frozenset[Variable], fitted: frozenset[Variable], n_rows: int
+    ) -> None:
+        self.variables = sorted(
+            (v for v in variables if v.columns), key=lambda variable: variable.name
+        )
+        members = _members(self.variables)
+        covered = {
+            broad: _any_of(narrower)
+            for broad, narrow in members.items()
+            if (narrower := [each for each in narrow if each in fitted])
+        }
+        self.design = design = Design([*self.variables, *covered.values(), *variables], n_rows)
+        sizes = [len(variable.columns) for variable in self.variables]
+        self._owners = np.repeat(np.arange(len(sizes)), sizes)
+        self._firsts = np.cumsum([0, *sizes])[:-1]
+        self._less = _column_pairs(design, covered.items())
+        self._within = _column_pairs(
+            design, ((n, b) for b, narrow in members.items() for n in narrow)
+        )
+        self._numeric = [
+            (place, variable)
+            for place, variable in enumerate(self.variables)
+            if any(column.values is not None for column in variable.columns)
+        ]
+        self.is_binary = np.array([variable.is_binary for variable in self.variables], dtype=bool)
+
+    def biases(
+        self,
+        effect: Effect,
+        tables: np.ndarray,
+        is_adjusted: np.ndarray,
+        sizes: tuple[int, int],
+        n_other_cases: int,
+        groups: Callable[[], tuple[np.ndarray, np.ndarray]],
+    ) -> Biases:
+        """`sizes` count the two groups, and `groups` finds their masks if a number needs them."""
+        own, is_ratio = _as_array(effect.coefficients, is_adjusted), effect.estimate.is_ratio
+        baseline = logit((n_other_cases + 0.5) / (sizes[1] + 1)) if is_ratio else 0.0
+        mean_at, link = (expit, logit) if is_ratio else (np.asarray, np.asarray)
+        total, used = own, slice(len(self._owners))
+        if len(self._within[0]):
+            total, tables = own.copy(), tables.copy()
+            np.add.at(total, self._within[0], own[self._within[1]])
+            tables[:, self._less[0]] -= tables[:, self._less[1]]
+        rises = (mean_at(baseline + total * is_adjusted) - mean_at(baseline))[used]
+        ours, theirs = (
+            mean_at(baseline)
+            + np.bincount(self._owners, rises * table[used, 0], len(self.variables)) / size
+            for table, size in zip(tables, sizes, strict=True)
+        )
+        for place, variable in self._numeric:
+            linear = variable.times(own[self.design.columns([variable])], self.design.n_rows)
+            ours[place], theirs[place] = (mean_at(baseline + linear[g]).mean() for g in groups())
+        shifts = link(ours) - link(theirs)
+        return Biases(self.variables, shifts, total[self._firsts], self.of_variables(tables))
+
+    def of_variables(self, tables: np.ndarray) -> np.ndarray:
+        """From tables by column to those of each variable's first."""
+        return tables[:, self._firsts]
+
+
+def _as_array(
+    coefficients: Mapping[int, float] | np.ndarray, is_adjusted: np.ndarray
+) -> np.ndarray:
+    if isinstance(coefficients, np.ndarray):
+        return np.where(is_adjusted, coefficients, 0.0)
+    return np.array([coefficients.get(column, 0.0) for column in range(len(is_adjusted))])
+
+
+def _members(variables: Sequence[Variable]) -> dict[Variable, list[Variable]]:
+    """The narrower variables under each class or broad term."""
+    binary = [variable for variable in variables if variable.is_binary]
+    found = {
+        broad: [v for v in binary if v.keys < broad.keys and _are_of_a_kind(v, broad)]
+        for broad in binary
+        if len(broad.keys) > 1
+    }
+    return {broad: narrower for broad, narrower in found.items() if narrower}
+
+
+def _are_of_a_kind(first: Variable, second: Variable) -> bool:
+    return first.kind == second.kind or {first.kind, second.kind} == {Kind.DRUG, Kind.DRUG_CLASS}
+
+
+def _any_of(members: Sequence[Variable]) -> Variable:
+    keys = frozenset().union(*(member.keys for member in members))
+    rows = Column(lambda: union(member.rows for member in members))
+    return replace(members[0], columns=(rows,), keys=keys)
+
+
+def _column_pairs(design: Design, pairs: Iterable[tuple[Variable, Variable]]) -> np.ndarray:
+    columns = [[design.columns([variable])[0] for variable in pair] for pair in pairs]
+    return np.array(columns, dtype=int).reshape(-1, 2).T

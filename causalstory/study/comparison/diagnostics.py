@@ -14,7 +14,6 @@ from causalstory.engine.balance import MOST_WITHOUT_PEERS, overlap, standardised
 from causalstory.engine.survival import trend_in_hazard_ratio
 from causalstory.grounding.population import SMALLEST_SHARED, can_share
 from causalstory.grounding.variables import Design, Variable
-from causalstory.study.comparison.verdict import Ground
 
 __all__ = [
     "MOST_WITHOUT_PEERS",
@@ -75,10 +74,8 @@ class Diagnostics:
     proportionality: Proportionality | None = None
 
     @property
-    def failure(self) -> Ground | None:
-        if not self.overlap_passed:
-            return Ground.NO_OVERLAP
-        return Ground.UNBALANCED if self.unbalanced else None
+    def passed(self) -> bool:
+        return self.overlap_passed and not self.unbalanced
 
 
 def diagnose(

@@ -11,18 +11,19 @@ from causalstory.grounding.cohort_population import CohortPopulation
 from causalstory.grounding.note_population import NotePopulation
 from causalstory.grounding.population import Population
 from causalstory.kg.graph import KnowledgeGraph
-from causalstory.records.attrition import Source, Step, removals
+from causalstory.records.attrition import Step, removals
 from causalstory.records.notes import NoteMentions, Notes
 from causalstory.records.omop.database import Cdm
 from causalstory.records.omop.design import CohortDesign
-from causalstory.study.comparison.event_model import EventModel, check_pair
+from causalstory.study.comparison.event_model import Refusal
 from causalstory.study.comparison.pair import Comparison
 from causalstory.study.comparison.spec import StudySpec
+from causalstory.study.comparison.study import OF_REPORTS, PopulationStudy, Study
 
 if TYPE_CHECKING:
     from causalstory.text.mentions import Name
 
-__all__ = ["HealthRecords", "PairStudies"]
+__all__ = ["CohortStudies", "HealthRecords"]
 
 HealthRecords = Cdm | Notes
 
@@ -36,7 +37,7 @@ _NO_HIERARCHY = (
 )
 
 
-class PairStudies:
+class CohortStudies(Study):
     """Shares what pairs can: the connection, the vocabulary, and one reading of the notes.
 
     Notes are searched for the knowledge graph's names, and for `drugs` and `events`.
@@ -46,44 +47,44 @@ class PairStudies:
         self,
         records: HealthRecords,
         knowledge: KnowledgeGraph,
-        settings: StudySpec,
-        drugs: Iterable[str] = (),
-        events: Iterable[str] = (),
+        spec: StudySpec,
+        estimator: Estimator | None,
+        drugs: Iterable[str],
+        events: Iterable[str],
     ) -> None:
-        self.knowledge, self.settings = knowledge, settings
-        design = _design(settings, is_of_notes=settings.notes or isinstance(records, Notes))
-        settings.refuse(["role", "since", "until", "covariates", "after"], "health records")
+        self.knowledge, self.spec, self._estimator = knowledge, spec, estimator
+        design = _design(spec, is_of_notes=spec.notes or isinstance(records, Notes))
+        spec.refuse([*OF_REPORTS, "covariates", "after"], "health records")
         if isinstance(records, Cdm):
-            records = records.in_schema(settings.schema)
-            records = records.notes() if settings.notes else records
+            records = records.in_schema(spec.schema)
+            records = records.notes() if spec.notes else records
         else:
-            settings.refuse(["schema"], "a file of notes")
+            spec.refuse(["schema"], "a file of notes")
         self._source: Population | _Cohorts
         if isinstance(records, Cdm):
-            settings.refuse(["by_note"], "coded records; add --notes")
-            self._source = _Cohorts(records, knowledge, settings, design)
+            spec.refuse(["by_note"], "coded records; add --notes")
+            self._source = _Cohorts(records, knowledge, spec, design)
         else:
-            settings.refuse(["cohort_table"], "notes")
-            drugs = [*drugs, *filter(None, [settings.comparator])]
+            spec.refuse(["cohort_table"], "notes")
+            drugs = [*drugs, *filter(None, [spec.comparator])]
             self._source = self._of_notes(records.mentions(self._names(drugs, events)), design)
-
-    @property
-    def sources(self) -> tuple[Source, ...]:
-        return self._source.sources
+        self.sources = self._source.sources
 
     def compare(
-        self, drug: str, event: str, terms: Sequence[str] = (), estimator: Estimator | None = None
-    ) -> Comparison:
-        source, drug, event = self._source, drug.strip(), event.strip()
-        population = source.of(drug, event, terms) if isinstance(source, _Cohorts) else source
-        exposure, outcome = population.exposure(drug), population.outcome(event, terms)
-        check_pair(population, exposure, outcome, self.settings)
-        (comparison,) = EventModel(population, outcome, self.settings, estimator).compare(
-            [exposure]
-        )
-        return comparison
+        self, event: str, terms: Sequence[str], drugs: Sequence[str]
+    ) -> Iterator[Comparison | Refusal]:
+        for drug in map(str.strip, drugs):
+            try:
+                yield self._study(drug, event.strip(), terms).pair(drug, event.strip(), terms)
+            except InputError as error:
+                yield Refusal(error)
 
-    def recorded(self, event: str, terms: Sequence[str]) -> Collection[str]:
+    def _study(self, drug: str, event: str, terms: Sequence[str]) -> PopulationStudy:
+        source = self._source
+        population = source.of(drug, event, terms) if isinstance(source, _Cohorts) else source
+        return PopulationStudy(population, self.spec, self._estimator)
+
+    def recorded_terms(self, event: str, terms: Sequence[str]) -> Collection[str]:
         """Terms that the records have, among them all that match of an event's `terms`."""
         try:
             if isinstance(self._source, _Cohorts):
@@ -104,14 +105,14 @@ class PairStudies:
         yield from ((n, n, kind) for n, kind in asked.items() if name_key(n) not in known)
 
     def _of_notes(self, found: NoteMentions, design: CohortDesign) -> "Population | _Cohorts":
-        settings = self.settings
+        spec = self.spec
         days = found.notes["date"].dt.date.groupby(found.notes["patient"], observed=True).nunique()
-        if settings.by_note or not (days > 1).any():
-            settings.refuse(["washout", "risk_window"], "co-occurrence, which has no timing")
-            return NotePopulation(found, self.knowledge, settings.comparator, settings.by_note)
+        if spec.by_note or not (days > 1).any():
+            spec.refuse(["washout", "risk_window"], "co-occurrence, which has no timing")
+            return NotePopulation(found, self.knowledge, spec.by_note)
         from causalstory.records.omop.from_notes import cdm_of
 
-        return _Cohorts(cdm_of(found), self.knowledge, settings, design, found)
+        return _Cohorts(cdm_of(found), self.knowledge, spec, design, found)
 
 
 class _Cohorts:
@@ -121,7 +122,7 @@ class _Cohorts:
         self,
         cdm: Cdm,
         knowledge: KnowledgeGraph,
-        settings: StudySpec,
+        spec: StudySpec,
         design: CohortDesign,
         notes: NoteMentions | None = None,
     ) -> None:
@@ -130,15 +131,15 @@ class _Cohorts:
 
         self.cdm, self.design, self.notes = cdm, design, notes
         # Every table is opened now, so that a fault in one is not blamed on a pair.
-        for domain in () if settings.cohort_table else ("drug", "condition"):
+        for domain in () if spec.cohort_table else ("drug", "condition"):
             cdm.require_records(domain)
-        self.sources = cdm.sources(settings.cohort_table)
+        self.sources = cdm.sources(spec.cohort_table)
         self.vocabulary, self.knowledge = Vocabulary(cdm), knowledge
         if notes is None and cdm.has("concept") and cdm.domains.keys() - {"procedure"}:
             concepts = self.vocabulary.hierarchy
             self.knowledge = knowledge.copy().add_concepts(concepts, source="OMOP vocabulary")
-        self.definitions = Definitions(self.vocabulary, self.knowledge.terms, settings.cohort_table)
-        rival = settings.comparator
+        self.definitions = Definitions(self.vocabulary, self.knowledge.terms, spec.cohort_table)
+        rival = spec.comparator
         self.rival = None if rival is None else self.definitions.drug(rival.strip())
 
     def of(self, drug: str, event: str, terms: Sequence[str]) -> Population:
@@ -168,11 +169,11 @@ def _note_steps(found: NoteMentions) -> Iterator[Step]:
     yield from removals({"no patient or no date": len(found.notes) - usable}, usable, "notes")
 
 
-def _design(settings: StudySpec, is_of_notes: bool) -> CohortDesign:
+def _design(spec: StudySpec, is_of_notes: bool) -> CohortDesign:
     """Notes often begin with the drug, so they have no washout unless one is asked for."""
     usual = CohortDesign(washout=0, index_day_is_baseline=True) if is_of_notes else CohortDesign()
-    chosen = {name: getattr(settings, name) for name in ("washout", "risk_window")}
+    chosen = {name: getattr(spec, name) for name in ("washout", "risk_window")}
     design = replace(usual, **{name: value for name, value in chosen.items() if value is not None})
-    if design.risk_window == "treatment" and settings.comparator is None:
+    if design.risk_window == "treatment" and spec.comparator is None:
         raise InputError("--risk-window treatment needs a --comparator: non-users have none.")
     return design

@@ -1,69 +1,142 @@
 """One drug against one event: its estimates, what moved them, and the verdict."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from causalstory.concepts.names import name_key
 from causalstory.engine.balance import propensity_log_odds, weights_to_exposed, weights_to_overlap
-from causalstory.engine.disproportionality import Counts
-from causalstory.engine.doubly_robust import mean_difference
-from causalstory.engine.estimate import Effect, Model
-from causalstory.engine.survival import hazard_ratio
-from causalstory.errors import FitError
-from causalstory.grounding.population import SMALLEST_SHARED, Exposure
-from causalstory.grounding.roles import Decision
-from causalstory.grounding.selection import AdjustmentSet
-from causalstory.grounding.variables import Design, Kind, Variable, mask_of
-from causalstory.kg.story import Story
+from causalstory.grounding.variables import Variable
 from causalstory.records.attrition import Step
-from causalstory.rowsets import is_among, union
-from causalstory.study.comparison.bias_factors import BiasFactor, bias_factors_of
+from causalstory.study.comparison.bias_factors import Biases, BiasFactor
 from causalstory.study.comparison.diagnostics import Diagnostics, diagnose, proportionality
-from causalstory.study.comparison.verdict import (
-    FEWEST_CASES,
-    Analysis,
-    Ground,
-    Judgement,
-    Verdict,
-    judge,
-)
-
-if TYPE_CHECKING:
-    from causalstory.study.comparison.event_model import EventModel
+from causalstory.study.comparison.estimates import Estimates
+from causalstory.study.comparison.verdict import Fall, Findings, Ground, Judgement, judge
 
 __all__ = ["Comparison"]
 
-_HARDLY_EVER = 0.2
+# A covariate on more than this share of the rows is not rare, however small the data.
+_RARE = 0.01
+_MOST_NAMED = 3
 
 
-@dataclass(frozen=True, eq=False)
-class Comparison:
-    """One drug's estimates, each computed when it is first asked for."""
+class Comparison(Estimates):
+    @cached_property
+    def judgement(self) -> Judgement:
+        population = self.event_model.population
+        findings = Findings(self.crude, self.adjusted, limits=self.limits)
+        if findings.signals or findings.is_lost:
+            findings.is_indication = not population.has_risks and self._is_given_for_the_event
+            if not (findings.signals and findings.is_indication):
+                findings.sensitivity_analyses = self.able_to_dissent()
+        if findings.is_lost and self._biases is not None:
+            findings.nearest = self._nearest
+            findings.by_positivity = self._fall(self._violates_positivity)
+            findings.by_no_explanation = self._fall(
+                self._is_no_explanation & ~self._violates_positivity
+            )
+            collinear = (variable.name for variable in self.adjustment_set.collinear)
+            findings.fell_by_collinear = any(name in self.removed_by[:1] for name in collinear)
+        if population.has_risks and (checks := self.diagnostics):
+            findings.has_overlap, findings.unbalanced = checks.overlap_passed, checks.unbalanced
+        return judge(findings)
 
-    event_model: "EventModel"
-    exposure: Exposure
-    story: Story
-    adjustment_set: AdjustmentSet
-    design: Design
-    model: Model
+    @property
+    def _is_given_for_the_event(self) -> bool:
+        """By a curated claim or by the reports. In mined text, most drugs treat most things."""
+        return any(f.curated or f.claims[-1].origin == "data" for f in self.story.indication)
 
     @cached_property
-    def among(self) -> np.ndarray | None:
-        """The rows that are compared, unless all are."""
-        known, among = self.event_model.outcome.known, self.exposure.among
-        if known is None:
-            return among
-        return np.flatnonzero(known) if among is None else among[known[among]]
+    def removed_by(self) -> tuple[str, ...]:
+        """The one to three covariates that did most to move the estimate toward no effect."""
+        return () if self._biases is None else self._fall(~self._is_no_explanation).names
 
     @cached_property
-    def groups(self) -> tuple[np.ndarray, np.ndarray]:
-        """Masks of the exposed rows and of those that they are compared with."""
-        n_rows = self.event_model.population.n_rows
-        exposed = mask_of(self._exposed(self.among), n_rows)
-        return exposed, ~exposed if self.among is None else mask_of(self.among, n_rows) & ~exposed
+    def inseparable(self) -> tuple[str, ...]:
+        """Covariates almost identical to the exposure, or those too close to it for a verdict."""
+        if self.judgement.ground in (Ground.POSITIVITY_VIOLATION, Ground.COLLINEAR):
+            return self.judgement.names
+        return tuple(variable.name for variable in self.adjustment_set.collinear)
+
+    @cached_property
+    def bias_factors(self) -> dict[Variable, BiasFactor]:
+        """Of each adjusted variable, with counts from every row; largest shift first."""
+        if self.effect is None or (biases := self._biases) is None:
+            return {}
+        if self.event_model.population.subcohort_size:
+            biases = self._biases_from(self.tables(self.contrasts.main))
+        return biases.by_variable(self.adjustment_set.adjusted, self.effect.estimate.is_ratio)
+
+    @cached_property
+    def shifts(self) -> dict[Variable, float]:
+        """How far each covariate, on its own, pushes the crude estimate up; largest first."""
+        return {variable: seen.shift for variable, seen in self.bias_factors.items()}
+
+    @cached_property
+    def _biases(self) -> Biases | None:
+        if self.effect is None or not len(self.effect.coefficients):
+            return None
+        return self._biases_from(self.tables(self.contrasts.main, self.effect))
+
+    def _biases_from(self, tables: np.ndarray) -> Biases:
+        assert self.effect is not None
+        table, is_adjusted = self.contrasts.main.table, self.fit.mask(self.adjustment_set.adjusted)
+        sizes = table.exposed, table.c + table.d
+        return self.fit.layout.biases(
+            self.effect, tables, is_adjusted, sizes, table.c, lambda: self.groups
+        )
+
+    @cached_property
+    def _pushes(self) -> np.ndarray:
+        """The shifts, toward the side of no effect on which the crude estimate lies."""
+        assert self._biases is not None
+        is_up = self.crude.estimate is None or self.crude.estimate.size > 0
+        return self._biases.shifts if is_up else -self._biases.shifts
+
+    def _fall(self, is_chosen: np.ndarray) -> Fall:
+        """What some covariates add to the crude estimate, and those of them that add most."""
+        assert self._biases is not None
+        pushes = self._pushes * is_chosen
+        if not len(pushes) or (largest := pushes.max()) <= 0:
+            return Fall()
+        most = np.argsort(-pushes, kind="stable")[:_MOST_NAMED].tolist()
+        names = tuple(self._biases.variables[at].name for at in most if pushes[at] >= largest / 4)
+        size = self._biases.shifts[is_chosen].sum() if pushes.sum() > 0 else 0.0
+        return Fall(float(size), names)
+
+    @cached_property
+    def _violates_positivity(self) -> np.ndarray:
+        """Covariates that add to the estimate, and whose effect the unexposed cannot confirm."""
+        assert self._biases is not None
+        (ours, theirs), limits = self._biases.tables, self.limits
+        confirming = theirs[:, 1] if self.event_model.outcome.is_binary else theirs[:, 0]
+        is_lone = theirs[:, 0] < limits.positivity_share * ours[:, 0]
+        is_lone &= confirming < limits.fewest_cases - 0.5
+        return np.asarray(is_lone & self.fit.layout.is_binary & (self._pushes > 0))
+
+    @cached_property
+    def _is_no_explanation(self) -> np.ndarray:
+        """A rare covariate with no claim behind it, or one about the make-up of the data."""
+        assert self._biases is not None
+        layout, cited = self.fit.layout, self.adjustment_set.cited
+        fewest = min(self.limits.fewest_to_explain, _RARE * self.contrasts.main.table.total)
+        is_rare = layout.is_binary & (self._biases.tables[:, :, 0].sum(axis=0) < fewest)
+        for place in np.flatnonzero(is_rare & (self._pushes > 0)).tolist():
+            variable = layout.variables[place]
+            is_rare[place] = variable not in cited and len(variable.rows) < fewest
+        return np.asarray(is_rare & (self._pushes > 0) | self.fit.describes_the_data)
+
+    def _nearest(self) -> tuple[str, ...]:
+        """The near copies of the exposure, or failing those whatever lowered the estimate."""
+        assert self._biases is not None
+        if collinear := self.adjustment_set.collinear:
+            return tuple(variable.name for variable in collinear)
+        ours, theirs = self._biases.tables[:, :, 0]
+        overlaps = ours / (self.contrasts.main.table.exposed + theirs)
+        overlaps *= self.fit.layout.is_binary & (self._pushes != 0)
+        if len(overlaps) and overlaps.max() > 0.5:
+            return (self._biases.variables[int(overlaps.argmax())].name,)
+        return self._fall(np.ones(len(overlaps), dtype=bool)).names
 
     @cached_property
     def attrition(self) -> tuple[Step, ...]:
@@ -77,128 +150,17 @@ class Comparison:
         return (*population.attrition, *steps)
 
     @cached_property
-    def crude(self) -> Analysis:
-        exposed = self._exposed(self.among)
-        counts = self._counts(exposed, self.among)
-        if obstacle := self._obstacle(exposed, self.among, counts):
-            return Analysis("crude", "Crude", None, counts, obstacle)
-        if counts is None:
-            values = (self.event_model.outcome.values[group] for group in self.groups)
-            return Analysis("crude", "Crude", mean_difference(*values), None)
-        population, cases = self.event_model.population, self.event_model.outcome.cases
-        if population.follow_up is None:
-            odds = counts.odds_ratio(population.odds_measure)
-            note = "a half added to each cell, as one is empty" if counts.has_empty_cell else ""
-            return Analysis("crude", "Crude", odds, counts, note)
-        try:
-            estimate = hazard_ratio(population.follow_up.days, cases, self.groups[0])
-        except FitError as error:
-            return Analysis("crude", "Crude", None, counts, str(error))
-        return Analysis("crude", "Crude", estimate, counts, "Cox model")
-
-    @property
-    def adjusted(self) -> Analysis:
-        return self._main[0]
-
-    @property
-    def effect(self) -> Effect | None:
-        return self._main[1]
-
-    @cached_property
-    def _main(self) -> tuple[Analysis, Effect | None]:
-        return self._analyse("adjusted", "Adjusted", self.adjustment_set.adjusted, self.among)
-
-    @cached_property
-    def indications(self) -> tuple[Variable, ...]:
-        """The variables that record what the drug is given for, other than the event itself."""
-        population, own = (
-            self.event_model.population,
-            self.event_model.outcome.keys | self.exposure.keys,
-        )
-        claims = [
-            c for c in self.event_model.uses.of([self.exposure.name]) if c.predicate == "TREATS"
-        ]
-        names = sorted({claim.object for claim in claims if name_key(claim.object) not in own})
-        measured = dict.fromkeys(v for name in names for v in population.measure(name))
-        usable = [v for v in measured if v.is_binary and v.keys.isdisjoint(own)]
-        return tuple(v for v in usable if not any(v.keys < other.keys for other in usable))
-
-    @cached_property
-    def restricted(self) -> Analysis:
-        key, label = "restricted", "Restricted to the drug's indications"
-        if not self.indications:
-            return Analysis(key, label, None, None, "No indication of the drug is recorded.")
-        rows = union(variable.rows for variable in self.indications)
-        if self.among is not None:
-            rows = np.intersect1d(rows, self.among, assume_unique=True)
-        return self._analyse(
-            key, label, self.adjustment_set.adjusted - self._alternatives(rows), rows
-        )[0]
-
-    def _alternatives(self, rows: np.ndarray) -> set[Variable]:
-        """The drugs that nearly all the unexposed in these rows take instead of ours.
-
-        They are the comparison itself, and adjusting for them would leave none. That is a price
-        worth paying only for a drug that is cited as a cause, not for one that the search found.
-        """
-        exposed = self.groups[0]
-        found = (
-            decided for decided in self.adjustment_set.decisions if not decided.candidate.findings
-        )
-        drugs = {
-            variable
-            for decided in found
-            for variable in decided.earlier
-            if variable.kind == Kind.DRUG and variable in self.adjustment_set.adjusted
-            if "user" not in decided.candidate.origins
-            if exposed[variable.rows].sum() < _HARDLY_EVER * len(self.exposure.rows)
-        }
-        others = rows[~exposed[rows]]
-        n_left = np.count_nonzero(~is_among(others, union(drug.rows for drug in drugs)))
-        return drugs if n_left < _HARDLY_EVER * len(others) else set()
-
-    @property
-    def sensitivity_analyses(self) -> tuple[Analysis, ...]:
-        """The estimates that reverse a doubtful decision or leave doubtful rows out."""
-        return (*self._both_ways, *self._without_doubtful_rows)
-
-    @cached_property
-    def _both_ways(self) -> tuple[Analysis, ...]:
-        adjusted, ways = self.adjustment_set.adjusted, []
-        if added := self.adjustment_set.doubtful(Decision.EXCLUDED) - adjusted:
-            label = "Adjusted also for what may follow the drug or the event"
-            ways.append(("both_ways_more", label, adjusted | added, self.among))
-        if removed := self.adjustment_set.doubtful(Decision.ADJUSTED):
-            label = "Not adjusted for what may follow the drug or the event"
-            ways.append(("both_ways_fewer", label, adjusted - removed, self.among))
-        return tuple(self._analyse(*way)[0] for way in ways)
-
-    @cached_property
-    def _without_doubtful_rows(self) -> tuple[Analysis, ...]:
-        found = []
-        for key, label, doubtful in self.event_model.population.doubtful_rows(
-            self.exposure, self.event_model.outcome, self.event_model.selection.rescues
-        ):
-            if self.groups[0][doubtful].any():
-                kept = np.logical_or(*self.groups)
-                kept[doubtful] = False
-                found.append(
-                    self._analyse(key, label, self.adjustment_set.adjusted, kept.nonzero()[0])[0]
-                )
-        return tuple(found)
-
-    @cached_property
     def propensity(self) -> np.ndarray:
         """The log odds of exposure on each compared row, given what is adjusted for."""
-        rows, columns = self._rows(self.among), self.design.columns(self.adjustment_set.adjusted)
-        design = self.design.matrix[:, columns].tocsr()[rows]
+        rows, columns = self._rows, self.fit.layout.design.columns(self.adjustment_set.adjusted)
+        design = self.fit.layout.design.matrix[:, columns].tocsr()[rows]
         return propensity_log_odds(design, self.groups[0][rows])
 
     @cached_property
     def weights(self) -> np.ndarray:
         """Those of the default estimator, on each compared row."""
         weigh = weights_to_overlap if self.event_model.population.follow_up else weights_to_exposed
-        return weigh(self.propensity, self.groups[0][self._rows(self.among)])
+        return weigh(self.propensity, self.groups[0][self._rows])
 
     @cached_property
     def diagnostics(self) -> Diagnostics | None:
@@ -219,133 +181,6 @@ class Comparison:
         steady = proportionality(days, cases, self.groups[0], self.weights)
         return replace(found, proportionality=steady)
 
-    @cached_property
-    def judgement(self) -> Judgement:
-        found = self._judgement_of_estimates()
-        is_claim = found.verdict not in (Verdict.NOT_ESTIMABLE, Verdict.INCONCLUSIVE)
-        if is_claim and self.diagnostics and (ground := self.diagnostics.failure):
-            return Judgement(Verdict.INCONCLUSIVE, ground)
-        return found
-
-    def _judgement_of_estimates(self) -> Judgement:
-        """A further estimate can cast doubt on a signal, or on its loss, but cannot start one."""
-        checks: tuple[Analysis, ...] = ()
-        if self.crude.signals or self.adjusted.signals:
-            checks += (self.restricted, *self._both_ways)
-        if self.adjusted.signals:
-            checks += self._without_doubtful_rows
-        is_lost = self.crude.signals and not self.adjusted.signals
-        fall = sum(self.shifts[variable] for variable in self._unmatched) if is_lost else 0.0
-        by_twin = is_lost and any(
-            twin.name in self.removed_by[:1] for twin in self.adjustment_set.collinear
-        )
-        return judge(self.crude, self.adjusted, checks, fall, by_twin)
-
-    @cached_property
-    def _unmatched(self) -> list[Variable]:
-        """Covariates that add to the estimate, and whose effect the unexposed cannot confirm."""
-        is_binary = self.event_model.outcome.is_binary
-        return [
-            variable
-            for variable, seen in self.bias_factors.items()
-            if self._direction * seen.shift > 0
-            and (seen.in_others or 0) < _HARDLY_EVER * (seen.in_exposed or 0)
-            and ((seen.in_other_cases if is_binary else seen.in_others) or 0) < FEWEST_CASES
-        ]
-
     @property
-    def _direction(self) -> int:
-        """The side of no effect on which the crude estimate lies."""
-        return 1 if self.crude.estimate is None or self.crude.estimate.size > 0 else -1
-
-    @cached_property
-    def bias_factors(self) -> dict[Variable, BiasFactor]:
-        if self.effect is None or not self.effect.coefficients:
-            return {}
-        effects = {
-            variable: [self.effect.coefficients[c] for c in self.design.columns([variable])]
-            for variable in sorted(self.adjustment_set.adjusted, key=lambda variable: variable.name)
-        }
-        cases, is_ratio = self.event_model.outcome.cases, self.effect.estimate.is_ratio
-        return bias_factors_of(effects, *self.groups, cases, is_ratio)
-
-    @cached_property
-    def shifts(self) -> dict[Variable, float]:
-        """How far each covariate, on its own, pushes the crude estimate up; largest first."""
-        return {variable: seen.shift for variable, seen in self.bias_factors.items()}
-
-    @cached_property
-    def removed_by(self) -> tuple[str, ...]:
-        """The one to three covariates that did most to move the estimate toward no effect."""
-        sign = self._direction
-        pushes = sorted(((sign * s, v.name) for v, s in self.shifts.items()), reverse=True)
-        return tuple(name for push, name in pushes[:3] if push > 0 and push >= pushes[0][0] / 4)
-
-    @cached_property
-    def inseparable(self) -> tuple[str, ...]:
-        """Covariates almost identical to the exposure, or those too close to it for a verdict."""
-        names = tuple(twin.name for twin in self.adjustment_set.collinear)
-        if self.judgement.ground == Ground.UNMATCHED:
-            return tuple(variable.name for variable in self._unmatched)
-        if names or self.judgement.ground != Ground.INSEPARABLE:
-            return names
-        exposed, others = self.groups
-
-        def overlap(variable: Variable) -> float:
-            return float(
-                exposed[variable.rows].sum() / (exposed.sum() + others[variable.rows].sum())
-            )
-
-        binary = [variable for variable in self.shifts if variable.is_binary]
-        nearest = max(binary, key=overlap, default=None)
-        return (nearest.name,) if nearest and overlap(nearest) > 0.5 else self.removed_by
-
-    def _analyse(
-        self, key: str, label: str, adjust: frozenset[Variable], among: np.ndarray | None
-    ) -> tuple[Analysis, Effect | None]:
-        exposed = self._exposed(among)
-        counts = self._counts(exposed, among)
-        if obstacle := self._obstacle(exposed, among, counts):
-            return Analysis(key, label, None, counts, obstacle), None
-        try:
-            effect = self.model.effect(exposed, self.design.columns(adjust), among)
-        except FitError as error:
-            return Analysis(key, label, None, counts, str(error)), None
-        return Analysis(key, label, effect.estimate, counts, effect.method), effect
-
-    def _rows(self, among: np.ndarray | None) -> np.ndarray:
-        return np.arange(self.event_model.population.n_rows) if among is None else among
-
-    def _exposed(self, among: np.ndarray | None) -> np.ndarray:
-        rows = self.exposure.rows
-        return rows if among is None else rows[is_among(rows, among)]
-
-    def _counts(self, exposed: np.ndarray, among: np.ndarray | None) -> Counts | None:
-        outcome = self.event_model.outcome
-        if not outcome.is_binary:
-            return None
-        cases = outcome.cases if among is None else outcome.cases[among]
-        both = int(np.count_nonzero(outcome.cases[exposed]))
-        return Counts.from_margins(both, len(exposed), int(np.count_nonzero(cases)), len(cases))
-
-    def _obstacle(
-        self, exposed: np.ndarray, among: np.ndarray | None, counts: Counts | None
-    ) -> str | None:
-        if self.exposure.obstacle:
-            return self.exposure.obstacle
-        population = self.event_model.population
-        total = population.n_rows if among is None else len(among)
-        fewest = 2 if counts is None else 1
-        if len(exposed) < fewest:
-            return f"Too few of these {population.unit} are exposed."
-        if total - len(exposed) < fewest:
-            return f"There are too few unexposed {population.unit} to compare with."
-        if population.is_confidential and min(len(exposed), total - len(exposed)) < SMALLEST_SHARED:
-            return f"A group has fewer than five {population.unit}, too few to show."
-        if counts is not None and not counts.a + counts.c:
-            if among is self.exposure.among and self.event_model.outcome.cases.any():
-                return f"No case is left after the step {self.exposure.restriction!r}."
-            return f"None of these {population.unit} has the event."
-        if counts is not None and not counts.b + counts.d:
-            return f"All of these {population.unit} have the event."
-        return None
+    def _rows(self) -> np.ndarray:
+        return np.arange(self.event_model.population.n_rows) if self.among is None else self.among

@@ -1,31 +1,61 @@
-"""The analyst's choices, and the population that they define."""
+"""Every setting of a study, as one frozen object that can be saved and given again.
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, fields
+>>> spec = StudySpec.of(role="Suspect", since=2021, thresholds={"fewest_cases": 5})
+>>> StudySpec.from_dict(spec.to_dict()) == spec, spec.chosen()
+(True, {'role': 'suspect', 'since': '2021', 'fewest_cases': '5'})
+"""
+
+import json
+import operator
+import os
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
 from typing import Any
 
-from causalstory.arguments import as_names
+from causalstory.arguments import as_names, check_repeats
 from causalstory.engine.constraints import NO_CONSTRAINTS, Constraints
 from causalstory.errors import InputError, UnknownNameError
-from causalstory.grounding.population import Population
-from causalstory.grounding.report_population import ReportPopulation
-from causalstory.grounding.table_population import TablePopulation
-from causalstory.kg.graph import KnowledgeGraph
-from causalstory.records.reports import Reports
-from causalstory.records.wide import WideTable
-from causalstory.study.comparison.date_window import within_window
+from causalstory.files.formats import json_text, plain
+from causalstory.files.reading import read_text
+from causalstory.files.writing import PathLike, write_file
+from causalstory.grounding.thresholds import Thresholds
 
-__all__ = ["StudySpec", "population_of"]
+__all__ = ["SpecSource", "StudySpec", "constraints_as_dict"]
+
+FORMAT_VERSION = 1
+_DEFAULT_THRESHOLDS = Thresholds()
 
 
 @dataclass(frozen=True)
 class StudySpec:
-    """Everything but the inputs that decides an estimate. `assess` describes each field."""
+    """Everything but the data and the knowledge that decides a result.
+
+    role: count a report as exposed only if it lists the drug as "suspect", say.
+    comparator: compare with this drug alone, and not with everyone else.
+    since, until: keep reports received in this window, such as "2021" to "2022-06".
+    as_of: see the reports as they stood at the end of this year, quarter, month or day.
+    keep_duplicates: keep the reports that seem to repeat another under a new case number.
+    adjust, exclude: overrule the story and the search on these variables.
+    covariates: a table's background columns. Exactly these are adjusted for.
+    after: a table's columns that were measured after exposure began.
+    constraints: your own tiers, forbidden and required edges for the search, or their file.
+    min_support, claim_sources, known_before: use only some of the claims.
+    washout: days of observation needed before the index date; 180, or for notes 0.
+    risk_window: days of follow-up (365), "end" of observation, or while on "treatment".
+    schema: where a database keeps the CDM; several are separated by commas.
+    cohort_table: HADES's cohorts, whose ids the drug, comparator and event may then be.
+    notes, by_note: study a CDM's NOTE table; count co-occurrence by note, whatever the dates.
+    bootstraps, seed: the resamples behind each edge's stability. No estimate depends on them.
+    thresholds: the numbers in the rules, as `Thresholds` or as a mapping of those to change.
+    """
 
     role: str = "any"
     comparator: str | None = None
     since: str | None = None
     until: str | None = None
+    as_of: str | None = None
+    keep_duplicates: bool = False
     adjust: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
     covariates: tuple[str, ...] | None = None
@@ -40,15 +70,64 @@ class StudySpec:
     cohort_table: str | None = None
     notes: bool = False
     by_note: bool = False
+    bootstraps: int = 20
+    seed: int = 0
+    thresholds: Thresholds = _DEFAULT_THRESHOLDS
+
+    def __post_init__(self) -> None:
+        """One name will do for a list, a year for a date, and a file for constraints."""
+        for name, value in vars(self).items():
+            try:
+                tidied = getattr(StudySpec, name) if value is None else _TIDY[name](value)
+            except (TypeError, AttributeError):
+                raise InputError(f"The setting {name} cannot be {value!r}.") from None
+            object.__setattr__(self, name, tidied)
+        check_repeats(self.bootstraps, "bootstraps")
 
     @classmethod
-    def of(cls, **options: Any) -> "StudySpec":
-        """From the keywords of `assess`: one name will do for a list, and a year for a date."""
-        known = {field.name for field in fields(cls)}
-        if unknown := sorted(options.keys() - known):
-            raise UnknownNameError.among(f"There is no option {unknown[0]!r}.", unknown[0], known)
+    def of(cls, spec: "SpecSource | None" = None, **options: Any) -> "StudySpec":
+        """`spec`, or the defaults, with these settings changed. None changes nothing."""
+        base = spec if isinstance(spec, StudySpec) else cls() if spec is None else cls.load(spec)
+        known = [each.name for each in fields(cls)]
+        for name in sorted(options.keys() - known):
+            raise UnknownNameError.among(f"There is no option {name!r}.", name, known)
         given = {name: value for name, value in options.items() if value is not None}
-        return cls(**given | {name: _TIDY[name](given[name]) for name in given.keys() & _TIDY})
+        if isinstance(given.get("thresholds"), Mapping):
+            given["thresholds"] = vars(base.thresholds) | dict(given["thresholds"])
+        return replace(base, **given)
+
+    @classmethod
+    def load(cls, path: PathLike) -> "StudySpec":
+        """From a file that `save` wrote, or from a result's folder or its `result.json`."""
+        file = Path(path, "result.json") if Path(path).is_dir() else Path(path)
+        try:
+            saved = json.loads(read_text(file))
+            is_newer = (
+                saved.get("kind") == "study spec" and saved["format_version"] > FORMAT_VERSION
+            )
+            settings = dict(saved["settings"])
+        except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+            if isinstance(error, InputError):
+                raise
+            raise InputError(f'{file} is not JSON with a study\'s "settings".') from error
+        if is_newer:
+            raise InputError(f"{file} was written by a later causalstory. Upgrade to read it.")
+        return cls.from_dict(settings)
+
+    def save(self, path: PathLike) -> Path:
+        content = {
+            "kind": "study spec",
+            "format_version": FORMAT_VERSION,
+            "settings": self.to_dict(),
+        }
+        return write_file(path, json_text(content))
+
+    @classmethod
+    def from_dict(cls, settings: Mapping[str, Any]) -> "StudySpec":
+        return cls.of(None, **settings)
+
+    def to_dict(self) -> dict[str, Any]:
+        return dict(plain(vars(self) | {"constraints": constraints_as_dict(self.constraints)}))
 
     def refuse(self, options: Iterable[str], data: str) -> None:
         """An option that would do nothing for this kind of data is a mistake."""
@@ -57,31 +136,47 @@ class StudySpec:
                 raise InputError(f"--{option.replace('_', '-')} does not apply to {data}.")
 
     def chosen(self) -> dict[str, str]:
-        """The settings that differ from their defaults, in words."""
-        changed = {k: v for k, v in vars(self).items() if v != getattr(StudySpec, k)}
+        """The settings of an estimate that differ from their defaults, in words."""
+        changed = {k: v for k, v in vars(self.of_estimates).items() if v != getattr(StudySpec, k)}
         if changed.pop("constraints", None):
             changed["constraints"] = "the analyst's own"
+        changed |= changed.pop("thresholds", self.thresholds).changes()
         return {k: ", ".join(v) if isinstance(v, tuple) else str(v) for k, v in changed.items()}
+
+    @property
+    def of_estimates(self) -> "StudySpec":
+        """Without the settings that no estimate depends on."""
+        return replace(self, bootstraps=StudySpec.bootstraps, seed=StudySpec.seed)
+
+
+SpecSource = StudySpec | PathLike
+
+
+def constraints_as_dict(constraints: Constraints) -> dict[str, Any]:
+    stated = {each.name: getattr(constraints, each.name) for each in fields(constraints)}
+    return stated | {"priors": [[*pair, odds] for pair, odds in constraints.priors.items()]}
+
+
+def _constraints(given: Any) -> Constraints:
+    if isinstance(given, Mapping):
+        priors = {(cause, effect): odds for cause, effect, odds in given.get("priors") or ()}
+        return Constraints(**{**given, "priors": priors})
+    return given if isinstance(given, Constraints) else Constraints.read(os.fspath(given))
+
+
+def _flag(given: Any) -> bool:
+    if given not in (True, False):
+        raise TypeError
+    return bool(given)
 
 
 _TIDY: dict[str, Callable[[Any], Any]] = {
     "role": str.casefold,
-    **dict.fromkeys(["comparator", "since", "until", "cohort_table"], str),
-    "constraints": lambda own: own if isinstance(own, Constraints) else Constraints.read(own),
+    "constraints": _constraints,
+    "thresholds": lambda given: given if isinstance(given, Thresholds) else Thresholds.of(given),
+    **dict.fromkeys(["comparator", "since", "until", "as_of", "schema", "cohort_table"], str),
     **dict.fromkeys(["adjust", "exclude", "covariates", "after", "claim_sources"], as_names),
+    **dict.fromkeys(["keep_duplicates", "notes", "by_note"], _flag),
+    **dict.fromkeys(["min_support", "known_before", "seed"], operator.index),
+    **dict.fromkeys(["washout", "risk_window", "bootstraps"], lambda checked_later: checked_later),
 }
-
-
-def population_of(
-    records: Reports | WideTable, knowledge: KnowledgeGraph, settings: StudySpec
-) -> Population:
-    kind = "spontaneous reports" if isinstance(records, Reports) else "a wide table"
-    settings.refuse(["washout", "risk_window", "schema", "cohort_table", "notes", "by_note"], kind)
-    if isinstance(records, Reports):
-        reports = within_window(records, settings.since, settings.until)
-        return ReportPopulation(
-            reports, knowledge, settings.role, settings.comparator, settings.covariates
-        )
-    settings.refuse(["role", "since", "until"], kind)
-    left_out = (*settings.exclude, *settings.after)
-    return TablePopulation(records, knowledge, settings.comparator, settings.covariates, left_out)

@@ -1,20 +1,22 @@
-"""What may be claimed from a set of estimates. Nothing is ever "safe" or "proven"."""
+"""What may be claimed from a set of estimates. Nothing is ever "safe" or "proven".
 
-from collections.abc import Sequence
+The rules are one ordered table, and the first that fits gives the verdict.
+"""
+
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
 
-from causalstory.engine.disproportionality import Counts
 from causalstory.engine.estimate import Z95, Estimate
+from causalstory.grounding.thresholds import Thresholds
+from causalstory.study.comparison.analysis import Analysis, contradicts, takes_the_signal
+from causalstory.wording import listed
 
-__all__ = ["FEWEST_CASES", "Analysis", "Ground", "Judgement", "Verdict", "judge"]
+__all__ = ["RULES", "Fall", "Findings", "Ground", "Judgement", "Rule", "Verdict", "judge"]
 
-FEWEST_CASES = 3
-# An adjustment that widens the standard error this much has left little to compare.
-_WIDENED = 2.5
-# After such widening, a fall of fewer standard errors than this may be noise (p = 0.001).
-_SURE_FALL = 3.3
+_DEFAULTS = Thresholds()
+FEWEST_CASES = _DEFAULTS.fewest_cases
 
 
 class Verdict(StrEnum):
@@ -28,90 +30,199 @@ class Verdict(StrEnum):
 class Ground(StrEnum):
     """Why an assessment is inconclusive."""
 
-    WIDENED = "widened"
-    INSEPARABLE = "inseparable"
-    UNMATCHED = "unmatched"
-    CONTRADICTED = "contradicted"
+    INDICATION = "indication"
     RESTS_ON_DOUBTFUL_CASES = "rests_on_doubtful_cases"
+    CONTRADICTED = "contradicted"
+    WIDENED = "widened"
+    COLLINEAR = "inseparable"
+    POSITIVITY_VIOLATION = "unmatched"
+    NO_EXPLANATION = "no_explanation"
     NO_OVERLAP = "no_overlap"
     UNBALANCED = "unbalanced"
 
 
-@dataclass(frozen=True)
-class Analysis:
-    """One way to estimate the effect. Without an estimate, `note` says why; with one, how."""
-
-    key: str
-    label: str
-    estimate: Estimate | None
-    counts: Counts | None
-    note: str = ""
-
-    @property
-    def signals(self) -> bool:
-        """For a measurement, which has no counts, harm may lie on either side."""
-        if self.estimate is None:
-            return False
-        if self.counts is None:
-            return not self.estimate.lower <= self.estimate.null <= self.estimate.upper
-        return self.counts.a >= FEWEST_CASES and self.estimate.lower > self.estimate.null
-
-
 class Judgement(NamedTuple):
+    """`dissent` is the analysis, and `names` are the covariates, that the ground is about."""
+
     verdict: Verdict
     ground: Ground | None = None
     dissent: Analysis | None = None
+    names: tuple[str, ...] = ()
+
+    def why(self, unit: str) -> str:
+        """The ground of an inconclusive verdict, as a clause."""
+        rule = next(rule for rule in RULES if rule.ground == self.ground)
+        label = self.dissent.label if self.dissent else ""
+        names = listed(self.names, most=5) or "a covariate"
+        return rule.sentence.format(names=names, dissent=label[:1].lower() + label[1:], unit=unit)
 
 
-def judge(
-    crude: Analysis,
-    adjusted: Analysis,
-    checks: Sequence[Analysis],
-    unmatched_fall: float = 0.0,
-    fell_by_twin: bool = False,
-) -> Judgement:
-    """`checks` are the restricted, both-ways and without-doubtful-cases estimates.
+class Fall(NamedTuple):
+    """The part of an estimate's fall that is owed to some covariates, on the scale of its size."""
 
-    `unmatched_fall` is the part of the estimate's fall that is owed to covariates which the
-    unexposed hardly ever have. Such a fall explains nothing: it only locates the cases. Nor does
-    one owed most to a near copy of the exposure, which `fell_by_twin` tells.
+    size: float = 0.0
+    names: tuple[str, ...] = ()
+
+
+@dataclass
+class Findings:
+    """What the rules read.
+
+    by_positivity: the fall owed to covariates that the unexposed hardly ever have. It explains
+        nothing: it only locates the cases.
+    by_no_explanation: that owed to rare covariates with no claim behind them, and to columns that
+        say how the data were put together.
+    fell_by_collinear: the fall is owed most to a near copy of the exposure.
+    nearest: finds the covariates that are closest to the exposure.
     """
-    before, after = crude.estimate, adjusted.estimate
-    if before is None or after is None:
-        return Judgement(Verdict.NOT_ESTIMABLE)
-    for check in checks:
-        if ground := _dissent(check, adjusted):
-            return Judgement(Verdict.INCONCLUSIVE, ground, check)
-    if adjusted.signals:
-        return Judgement(Verdict.SIGNAL)
-    if not crude.signals:
-        return Judgement(Verdict.NO_SIGNAL)
-    fall = abs(before.size - after.size)
-    widened = after.standard_error > _WIDENED * before.standard_error
-    if widened and fall < _SURE_FALL * after.standard_error:
-        return Judgement(Verdict.INCONCLUSIVE, Ground.INSEPARABLE)
-    if after.size / before.size > 0.5:
-        return Judgement(Verdict.INCONCLUSIVE, Ground.WIDENED)
-    # What adjustment adds to the variance is the variance of the fall (Hausman 1978).
-    if fall**2 < Z95**2 * (after.standard_error**2 - before.standard_error**2):
-        return Judgement(Verdict.INCONCLUSIVE, Ground.INSEPARABLE)
-    if (after.size + unmatched_fall) / before.size > 0.5:
-        return Judgement(Verdict.INCONCLUSIVE, Ground.UNMATCHED)
-    if fell_by_twin:
-        return Judgement(Verdict.INCONCLUSIVE, Ground.INSEPARABLE)
-    return Judgement(Verdict.EXPLAINED)
+
+    crude: Analysis
+    adjusted: Analysis
+    sensitivity_analyses: Sequence[Analysis] = ()
+    is_indication: bool = False
+    by_positivity: Fall = Fall()  # noqa: RUF009
+    by_no_explanation: Fall = Fall()  # noqa: RUF009
+    fell_by_collinear: bool = False
+    nearest: Callable[[], tuple[str, ...]] = tuple
+    has_overlap: bool = True
+    unbalanced: tuple[str, ...] = ()
+    limits: Thresholds = _DEFAULTS
+
+    def __post_init__(self) -> None:
+        self.signals = self.adjusted.signals
+        self.is_lost = not self.signals and self.crude.signals
+
+    @property
+    def _both(self) -> tuple[Estimate, Estimate]:
+        assert self.crude.estimate and self.adjusted.estimate
+        return self.crude.estimate, self.adjusted.estimate
+
+    def without_signal(self) -> Analysis | None:
+        """The analysis that loses the signal along with the doubtful cases."""
+        main, further = self.adjusted, self.sensitivity_analyses
+        taking = (
+            each for each in further if takes_the_signal(each.key, each.counts, main, self.limits)
+        )
+        return next((each for each in taking if not each.signals), None)
+
+    def contradiction(self) -> Analysis | None:
+        further = self.sensitivity_analyses
+        return next(
+            (each for each in further if contradicts(each, self.adjusted, self.limits)), None
+        )
+
+    def remains(self, undone: float = 0.0) -> bool:
+        """Whether too much of the crude estimate is left, once this much of its fall is undone."""
+        before, after = self._both
+        return (after.size + undone) / before.size > 1 - self.limits.explained_share
+
+    @property
+    def is_lost_in_noise(self) -> bool:
+        """The error grew so much that little is left to compare, and the fall is no sure one."""
+        before, after = self._both
+        is_wide = after.standard_error > self.limits.widening * before.standard_error
+        return (
+            is_wide and abs(before.size - after.size) < self.limits.sure_fall * after.standard_error
+        )
+
+    @property
+    def fell_by_chance(self) -> bool:
+        """What adjustment adds to the variance is the variance of the fall (Hausman 1978)."""
+        before, after = self._both
+        added = after.standard_error**2 - before.standard_error**2
+        return (before.size - after.size) ** 2 < Z95**2 * added
 
 
-def _dissent(check: Analysis, main: Analysis) -> Ground | None:
-    """A check contradicts if it makes the other call, with the power to exclude the estimate."""
-    if check.signals == main.signals:
-        return None
-    drops_cases = main.signals and check.key.startswith("without_")
-    if drops_cases and check.counts and main.counts and 2 * check.counts.a <= main.counts.a:
-        return Ground.RESTS_ON_DOUBTFUL_CASES
-    other, ours = check.estimate, main.estimate
-    if other is None or ours is None or other.lower <= ours.estimate <= other.upper:
-        return None
-    # Two cases may give no signal and yet a higher estimate; that is no contradiction.
-    points_its_way = (other.estimate > ours.estimate) == check.signals
-    return Ground.CONTRADICTED if points_its_way or main.counts is None else None
+class Rule(NamedTuple):
+    """`fits` gives a true value if the rule applies; an `Analysis` is the dissent."""
+
+    name: str
+    fits: Callable[[Findings], object]
+    verdict: Verdict = Verdict.INCONCLUSIVE
+    ground: Ground | None = None
+    sentence: str = ""
+    names: Callable[[Findings], tuple[str, ...]] = lambda _: ()
+
+
+def _collinear(name: str, fits: Callable[[Findings], object]) -> Rule:
+    sentence = "these data cannot tell the drug from {names}"
+    return Rule(
+        name, fits, ground=Ground.COLLINEAR, sentence=sentence, names=lambda it: it.nearest()
+    )
+
+
+RULES = (
+    Rule(
+        "no estimate",
+        lambda it: it.crude.estimate is None or it.adjusted.estimate is None,
+        Verdict.NOT_ESTIMABLE,
+    ),
+    Rule(
+        "indication",
+        lambda it: it.signals and it.is_indication,
+        ground=Ground.INDICATION,
+        sentence="the event is what the drug is given for",
+    ),
+    Rule(
+        "doubtful cases",
+        lambda it: it.sensitivity_analyses and it.without_signal(),
+        ground=Ground.RESTS_ON_DOUBTFUL_CASES,
+        sentence="the signal is gone {dissent}",
+    ),
+    Rule(
+        "contradicted",
+        lambda it: it.sensitivity_analyses and it.contradiction(),
+        ground=Ground.CONTRADICTED,
+        sentence="the estimate {dissent} contradicts the main one",
+    ),
+    _collinear("lost in noise", lambda it: it.is_lost and it.is_lost_in_noise),
+    Rule(
+        "widened",
+        lambda it: it.is_lost and it.remains(),
+        ground=Ground.WIDENED,
+        sentence="the crude signal is gone, but more from lost precision than from a "
+        "smaller estimate",
+    ),
+    _collinear("fell by chance", lambda it: it.is_lost and it.fell_by_chance),
+    Rule(
+        "positivity violation",
+        lambda it: it.is_lost and it.remains(it.by_positivity.size),
+        ground=Ground.POSITIVITY_VIOLATION,
+        sentence="the signal rests on {unit} with {names}, which hardly ever occurs without the "
+        "drug, so either could be the cause",
+        names=lambda it: it.by_positivity.names,
+    ),
+    _collinear("fell by a near copy", lambda it: it.is_lost and it.fell_by_collinear),
+    Rule(
+        "no explanation",
+        lambda it: it.is_lost and it.remains(it.by_positivity.size + it.by_no_explanation.size),
+        ground=Ground.NO_EXPLANATION,
+        sentence="the crude signal goes on adjusting for {names}, but neither a handful of {unit} "
+        "nor the make-up of the data is a medical explanation",
+        names=lambda it: it.by_no_explanation.names,
+    ),
+    Rule(
+        "no overlap",
+        lambda it: not it.has_overlap,
+        ground=Ground.NO_OVERLAP,
+        sentence="too many of the exposed have no like among the others (the overlap check failed)",
+    ),
+    Rule(
+        "unbalanced",
+        lambda it: it.unbalanced,
+        ground=Ground.UNBALANCED,
+        sentence="after weighting, the groups still differ in {names} (the balance check failed)",
+        names=lambda it: it.unbalanced,
+    ),
+    Rule("signal", lambda it: it.signals, Verdict.SIGNAL),
+    Rule("explained", lambda it: it.is_lost, Verdict.EXPLAINED),
+    Rule("no signal", lambda _: True, Verdict.NO_SIGNAL),
+)
+
+
+def judge(findings: Findings) -> Judgement:
+    for rule in RULES:
+        if found := rule.fits(findings):
+            break
+    dissent = found if isinstance(found, Analysis) else None
+    return Judgement(rule.verdict, rule.ground, dissent, rule.names(findings))

@@ -4,15 +4,12 @@ Every variant keeps names, synonyms and the hierarchy, so that each studies the 
 events. Each also keeps the indications that the reports themselves record: those are data.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 
-from causalstory.grounding.population import Outcome, Population
 from causalstory.kg.story import Finding, Role, Story
-from causalstory.study.comparison.event_model import EventModel
-from causalstory.study.comparison.spec import StudySpec
 
-__all__ = ["VARIANTS", "AblatedModel", "only"]
+__all__ = ["VARIANTS", "ablated", "only"]
 
 Keep = Callable[[Finding], bool]
 
@@ -28,19 +25,12 @@ VARIANTS: dict[str, Keep] = {
 }
 
 
-class AblatedModel(EventModel):
-    def __init__(
-        self, population: Population, outcome: Outcome, settings: StudySpec, variant: str
-    ) -> None:
-        self._wanted = VARIANTS[variant]
-        super().__init__(population, outcome, settings)
-
-    def stories(self, drugs: Sequence[str]) -> Mapping[str, Story]:
-        return {drug: only(story, self._keeps) for drug, story in super().stories(drugs).items()}
-
-    def _keeps(self, finding: Finding) -> bool:
+def ablated(variant: str, story: Story) -> Story:
+    def keeps(finding: Finding) -> bool:
         claims = (claim for claim in finding.claims if not claim.is_link)
-        return self._wanted(finding) or all(claim.origin == "data" for claim in claims)
+        return VARIANTS[variant](finding) or all(claim.origin == "data" for claim in claims)
+
+    return only(story, keeps)
 
 
 def only(story: Story, keep: Keep) -> Story:

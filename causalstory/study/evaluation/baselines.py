@@ -4,17 +4,17 @@ import logging
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 
 import pandas as pd
 
 from causalstory.errors import FitError, InputError
-from causalstory.grounding.population import Exposure, Outcome, Population
+from causalstory.grounding.population import Exposure, Outcome
 from causalstory.grounding.variables import Design, Variable
 from causalstory.kg.story import Finding, Role, Story
-from causalstory.study.comparison.event_model import EventModel
-from causalstory.study.comparison.spec import StudySpec
-from causalstory.study.evaluation.ablation import VARIANTS, AblatedModel, only
+from causalstory.study.comparison.pair import Comparison
+from causalstory.study.comparison.study import PopulationStudy
+from causalstory.study.evaluation.ablation import VARIANTS, ablated, only
 from causalstory.study.evaluation.lasso import lasso_scores
 from causalstory.study.evaluation.malec import claimed_class, graph_score
 
@@ -25,8 +25,7 @@ logger = logging.getLogger(__name__)
 
 def with_baseline_scores(
     signals: pd.DataFrame,
-    population: Population,
-    settings: StudySpec,
+    study: PopulationStudy,
     terms: Mapping[str, Sequence[str]],
     min_exposed: int,
 ) -> pd.DataFrame:
@@ -36,25 +35,24 @@ def with_baseline_scores(
     for event, drugs in signals[wanted].groupby("event", sort=False)["drug"]:
         logger.info("Comparing methods on %s", event)
         try:
-            outcome = population.outcome(event, terms[event])
+            outcome = study.population.outcome(event, terms[event])
         except InputError:
             continue
         names = sorted(set(drugs))
-        rivals = _Baselines(population, outcome, [population.exposure(n) for n in names], settings)
-        found.append(pd.DataFrame({"drug": names, "event": event, **rivals.scores()}))
+        scores = _Baselines(study, outcome, names).scores()
+        found.append(pd.DataFrame({"drug": names, "event": event, **scores}))
     return signals.merge(pd.concat(found), how="left", on=["drug", "event"]) if found else signals
 
 
 class _Baselines:
-    def __init__(
-        self,
-        population: Population,
-        outcome: Outcome,
-        exposures: Sequence[Exposure],
-        settings: StudySpec,
-    ) -> None:
-        self.population, self.outcome = population, outcome
-        self.exposures, self.settings = exposures, settings
+    def __init__(self, study: PopulationStudy, outcome: Outcome, names: Sequence[str]) -> None:
+        self.study, self.population, self.outcome, self.names = (
+            study,
+            study.population,
+            outcome,
+            names,
+        )
+        self.exposures = [study.population.exposure(name) for name in names]
 
     def scores(self) -> dict[str, list[float]]:
         plain, with_class = zip(*self._malec(), strict=True)
@@ -69,8 +67,7 @@ class _Baselines:
     @cached_property
     def _literature(self) -> list[Story]:
         """Each drug's story, without what rests on the indications that the reports record."""
-        study = EventModel(self.population, self.outcome, self.settings)
-        stories = study.stories([exposure.name for exposure in self.exposures])
+        stories = self.study.model(self.outcome, self.names).stories(self.names)
         return [only(stories[exposure.name], _is_published) for exposure in self.exposures]
 
     def _literature_logistic(self) -> Iterator[float]:
@@ -107,9 +104,9 @@ class _Baselines:
         return list(dict.fromkeys(f[0] for f in forms if f and f[0].keys.isdisjoint(own)))
 
     def _ablated(self, variant: str) -> Iterator[float]:
-        study = AblatedModel(self.population, self.outcome, self.settings, variant)
-        for comparison in study.compare(self.exposures):
-            estimate = comparison.adjusted.estimate
+        model = self.study.model(self.outcome, self.names, partial(ablated, variant))
+        for answer in model.compare(self.names):
+            estimate = answer.adjusted.estimate if isinstance(answer, Comparison) else None
             yield math.log(estimate.lower) if estimate else math.nan
 
 

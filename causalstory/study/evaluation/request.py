@@ -3,16 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
 from causalstory.errors import InputError
-from causalstory.grounding.population import Population
 from causalstory.records.reports import Reports
 from causalstory.study.comparison.spec import StudySpec
+from causalstory.study.comparison.study import PopulationStudy, Study
 from causalstory.study.evaluation.measuring import evaluate
 from causalstory.study.evaluation.result import Evaluation
+from causalstory.study.screening.answers import Question
 from causalstory.study.screening.pairs import Family
-from causalstory.study.screening.screeners import Question
 
 __all__ = ["EvaluationRequest"]
 
@@ -37,20 +38,21 @@ class EvaluationRequest:
     def run(
         self,
         signals: pd.DataFrame,
-        pair_ids: pd.Series,
-        population: Population | None,
-        settings: StudySpec,
+        pair_ids: np.ndarray,
+        study: Study,
         questions: Sequence[Question],
     ) -> Evaluation | None:
         if "label" not in signals:
             return None
         # Under one spelling, a pair that is listed twice is seen to be a repeat.
-        spellings = signals[["event", "drug"]].sort_values(["event", "drug"]).groupby(pair_ids)
+        spellings = (
+            signals[["event", "drug"]].sort_values(["event", "drug"]).groupby(pd.Series(pair_ids))
+        )
         signals = signals.assign(**spellings.transform("first").to_dict("series"))
-        if self.compare_methods and population is not None:
+        if self.compare_methods and isinstance(study, PopulationStudy):
             # scikit-learn takes a second to import, which other screens need not pay.
             from causalstory.study.evaluation.baselines import with_baseline_scores
 
             terms = {question.event: question.terms for question in questions}
-            signals = with_baseline_scores(signals, population, settings, terms, self.min_exposed)
+            signals = with_baseline_scores(signals, study, terms, self.min_exposed)
         return evaluate(signals, self.min_exposed)

@@ -4,12 +4,12 @@ from dataclasses import fields
 from typing import TYPE_CHECKING, Any
 
 from causalstory import __version__
-from causalstory.engine.constraints import Constraints
 from causalstory.engine.estimate import Estimate
 from causalstory.files.formats import plain
 from causalstory.kg.claims import Claim
 from causalstory.kg.story import Finding
 from causalstory.study.assessment.edges import disagreements, told_edges
+from causalstory.study.comparison.spec import constraints_as_dict
 from causalstory.study.comparison.verdict import Analysis
 
 if TYPE_CHECKING:
@@ -67,12 +67,7 @@ def as_dict(result: "Assessment") -> dict[str, Any]:
         "disagreements": list(disagreements(result)),
         **_structure(result),
         "attrition": result.attrition,
-        "settings": {
-            **vars(provenance.settings),
-            "bootstraps": provenance.bootstraps,
-            "seed": provenance.seed,
-            "constraints": _constraints(provenance.settings.constraints),
-        },
+        "settings": provenance.settings.to_dict(),
         "inputs": provenance.inputs,
         "knowledge": [{"name": s.name, "checksum": s.checksum} for s in provenance.knowledge],
     }
@@ -97,7 +92,7 @@ def _structure(result: "Assessment") -> dict[str, Any]:
     structure, steady = result.structure, result.structure.pag_stability
     return {
         "constraints": {
-            **_constraints(structure.constraints),
+            **constraints_as_dict(structure.constraints),
             "claims": [
                 {"cause": link.cause, "effect": link.effect, "claim": _claim(link.claim)}
                 for link in structure.links
@@ -114,12 +109,6 @@ def _structure(result: "Assessment") -> dict[str, Any]:
         ],
         "edges_not_in_bif": [str(edge) for edge in structure.not_exported],
     }
-
-
-def _constraints(constraints: Constraints) -> dict[str, Any]:
-    priors = [[*pair, odds] for pair, odds in constraints.priors.items()]
-    stated = {field.name: getattr(constraints, field.name) for field in fields(constraints)}
-    return {**stated, "priors": priors}
 
 
 def _finding(finding: Finding) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from markupsafe import Markup
 
 from causalstory.engine.balance import LARGEST_DIFFERENCE
-from causalstory.grounding.roles import Candidate, Decision
+from causalstory.grounding.decisions import Candidate, Decision
 from causalstory.grounding.story_constraints import Tier
 from causalstory.kg.claims import STARTER, STARTER_CAVEAT
 from causalstory.report import palette

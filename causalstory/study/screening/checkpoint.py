@@ -1,48 +1,81 @@
 """Finished events of a screen, kept on disk so that an interrupted one can go on."""
 
 import hashlib
-import json
 import shutil
+import sqlite3
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+
+import pyarrow as pa
 
 from causalstory import __version__
-from causalstory.files.formats import json_text, plain
-from causalstory.files.writing import PathLike, exclusive, write_file
+from causalstory.errors import StoreError
+from causalstory.files.formats import json_text
+from causalstory.files.writing import PathLike
 
 __all__ = ["Checkpoint"]
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _FOLDER = ".unfinished-screen"
 
-Rows = list[dict[str, Any]]
+_Question = tuple[str, Sequence[str], Collection[str]]
 
 
 class Checkpoint:
-    """A file is named by all that decides its rows, so other inputs never find it.
-
-    Screens that share a folder take turns, since one that ends removes it.
-    """
+    """Rows are kept under a hash of all that decides them, so other inputs never find them."""
 
     def __init__(self, folder: PathLike, *inputs: object) -> None:
-        self._folder = Path(folder, _FOLDER)
         self._inputs = json_text([FORMAT_VERSION, __version__, *inputs])
+        self._folder = Path(folder, _FOLDER)
+        self._file, self._opened = self._folder / "events.db", ExitStack()
 
-    def get(self, *question: object) -> Rows | None:
-        path = self._path(question)
-        with exclusive(self._folder):
-            return json.loads(path.read_bytes())["rows"] if path.exists() else None
+    @cached_property
+    def _database(self) -> sqlite3.Connection:
+        self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        database = sqlite3.connect(self._file, timeout=60, isolation_level=None)
+        self._opened.callback(database.close)
+        # A kill loses nothing, and a power cut only the last few events.
+        database.executescript(
+            "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
+            "CREATE TABLE IF NOT EXISTS answers (key TEXT PRIMARY KEY, rows BLOB)"
+        )
+        return database
 
-    def put(self, rows: Rows, *question: object) -> None:
-        content = {"format_version": FORMAT_VERSION, "rows": rows}
-        with exclusive(self._folder):
-            write_file(self._path(question), json.dumps(content, default=plain))
+    def get(self, question: _Question) -> pa.Table | None:
+        if not self._file.exists():
+            return None
+        query = "SELECT rows FROM answers WHERE key = ?"
+        with self._errors():
+            found = self._database.execute(query, [self._key(question)]).fetchone()
+            return found and pa.ipc.open_stream(found[0]).read_all()
+
+    def put(self, question: _Question, rows: pa.Table) -> None:
+        buffer = pa.BufferOutputStream()
+        with pa.ipc.new_stream(buffer, rows.schema) as stream:
+            stream.write_table(rows)
+        with self._errors():
+            values = self._key(question), buffer.getvalue().to_pybytes()
+            self._database.execute("INSERT OR REPLACE INTO answers VALUES (?, ?)", values)
+
+    def close(self) -> None:
+        self._opened.close()
 
     @staticmethod
     def discard(folder: PathLike) -> None:
-        with exclusive(unfinished := Path(folder, _FOLDER)):
-            shutil.rmtree(unfinished, ignore_errors=True)
+        shutil.rmtree(Path(folder, _FOLDER), ignore_errors=True)
 
-    def _path(self, question: object) -> Path:
-        digest = hashlib.sha256((self._inputs + json_text(question)).encode()).hexdigest()
-        return self._folder / f"{digest[:32]}.json"
+    def _key(self, question: _Question) -> str:
+        event, terms, drugs = question
+        return hashlib.sha256(repr([self._inputs, event, [*terms], [*drugs]]).encode()).hexdigest()
+
+    @contextmanager
+    def _errors(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.Error, OSError, pa.ArrowException) as error:
+            raise StoreError(
+                f"Cannot keep the screen's progress in {self._folder}: {error}. "
+                "Make room on the disk, or remove that folder to start afresh."
+            ) from error

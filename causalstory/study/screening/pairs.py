@@ -3,22 +3,20 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
-from causalstory.errors import InputError, LimitError
+from causalstory.errors import InputError
 from causalstory.files.tables import Table, TableSource, read_table
 from causalstory.files.values import label_key
 from causalstory.grounding.case_counts import case_counts
-from causalstory.grounding.population import Population
 from causalstory.grounding.report_population import ReportPopulation
 from causalstory.records.attrition import Source
-from causalstory.study.comparison.verdict import FEWEST_CASES
 
-__all__ = ["MOST_PAIRS", "Family", "PairsSource", "grid", "open_family", "read_pairs"]
+__all__ = ["Family", "PairsSource", "grid", "open_family", "read_pairs"]
 
 PairsSource = TableSource | Iterable[tuple[str, str]]
 
-MOST_PAIRS = 2_000_000
 _LABELS = {
     **dict.fromkeys(["1", "true", "yes", "y", "positive", "positive control"], 1),
     **dict.fromkeys(["0", "false", "no", "n", "negative", "negative control"], 0),
@@ -27,19 +25,20 @@ _LABELS = {
 
 @dataclass(frozen=True)
 class Family:
-    """`pairs` has drug, event and perhaps label. `n_unlisted` more were declared, but have too few
-    cases to signal; they get no row, and still count toward the false discovery rate."""
+    """`pairs` has drug and event as categories, and perhaps label.
+
+    In an open family, `n_unlisted` more were declared, but have too few cases to signal; they get
+    no row, and still count toward the false discovery rate. `margins` are its pairs' counts.
+    """
 
     pairs: pd.DataFrame
     n_unlisted: int = 0
     sources: tuple[Source, ...] = ()
+    margins: Mapping[str, np.ndarray] | None = None
 
-    def __post_init__(self) -> None:
-        if len(self.pairs) > MOST_PAIRS:
-            raise LimitError(
-                f"{len(self.pairs):,} pairs are past the limit of {MOST_PAIRS:,}. "
-                "Name the drugs or the events."
-            )
+    @property
+    def is_open(self) -> bool:
+        return self.margins is not None
 
 
 def read_pairs(source: PairsSource) -> Family:
@@ -58,6 +57,7 @@ def read_pairs(source: PairsSource) -> Family:
     for name, column in pairs.items():
         if column.hasnans:
             raise InputError(f"{table.place(column.isna().idxmax())} has no {name}.")
+    pairs = pairs.assign(**{name: _as_listed(column) for name, column in pairs.items()})
     if "label" in table.frame:
         pairs["label"] = _labels(table)
     return Family(pairs.reset_index(drop=True), sources=(Source(table.name, table.checksum),))
@@ -79,18 +79,37 @@ def grid(drugs: Collection[str], events: Collection[str]) -> Family:
             "These data do not say what is a drug and what an event. "
             "Give --pairs, or both --drug and --event."
         )
-    pairs = pd.MultiIndex.from_product([events, drugs], names=["event", "drug"])
-    return Family(pairs.to_frame(index=False)[["drug", "event"]])
+    drug, event = _as_listed(list(drugs)), _as_listed(list(events))
+    places = np.arange(len(drug) * len(event))
+    return Family(
+        pd.DataFrame({"drug": drug[places % len(drug)], "event": event[places // len(drug)]})
+    )
 
 
 def open_family(
-    population: Population, drugs: Sequence[str], events: Mapping[str, Sequence[str]]
+    reports: ReportPopulation,
+    fewest: int,
+    drugs: Sequence[str],
+    events: Mapping[str, Sequence[str]],
 ) -> Family:
-    """As `grid`, but in reports a side that is not named is all that they list."""
-    if (drugs and events) or not isinstance(population, ReportPopulation):
-        return grid(drugs, events)
-    cases = case_counts(population, drugs, events)
-    listed = cases.pairs[cases.pairs["n_cases"] >= FEWEST_CASES]
-    if listed.empty:
-        raise InputError(f"None of these pairs has {FEWEST_CASES} cases, so none can be a signal.")
-    return Family(listed[["drug", "event"]].reset_index(drop=True), cases.n_possible - len(listed))
+    """The pairs with `fewest` cases. A side that is not named is all that the reports list."""
+    found = case_counts(reports, fewest, drugs, events)
+    if not len(found.n_cases):
+        raise InputError(f"None of these pairs has {fewest} cases, so none can be a signal.")
+    pairs = {
+        "drug": pd.Categorical.from_codes(found.drug, pd.Index(found.drugs, dtype="str")),
+        "event": pd.Categorical.from_codes(found.event, pd.Index(found.events, dtype="str")),
+    }
+    margins = {
+        "n_exposed": np.array([*found.drugs.values()], dtype=np.int32)[found.drug],
+        "n_cases": found.n_cases,
+        "n_with_event": np.array([*found.events.values()], dtype=np.int32)[found.event],
+        "n_total": np.broadcast_to(reports.n_rows, len(found.n_cases)),
+    }
+    n_unlisted = len(found.drugs) * len(found.events) - len(found.n_cases)
+    return Family(pd.DataFrame(pairs), n_unlisted, margins=margins)
+
+
+def _as_listed(names: Sequence[str] | pd.Series) -> pd.Categorical:
+    """Categories in the order in which they first appear."""
+    return pd.Categorical.from_codes(*pd.factorize(pd.Series(names, dtype="str")))

@@ -1,16 +1,18 @@
 """The result of a screen."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from functools import cached_property, partial
 from html import escape
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from causalstory import __version__
 from causalstory.engine.calibration import FEWEST_CONTROLS, Calibration
-from causalstory.files.formats import csv_text, json_text
-from causalstory.files.writing import PathLike, write_folder
+from causalstory.files.formats import json_text, write_csv
+from causalstory.files.writing import Content, PathLike, write_folder
 from causalstory.grounding.unmatched import UnmatchedTerm, tell_unmatched
 from causalstory.grounding.variables import tell_pooled
 from causalstory.kg.claims import STARTER, STARTER_CAVEAT
@@ -18,9 +20,10 @@ from causalstory.kg.source import SourceInfo
 from causalstory.records.attrition import Source, Step
 from causalstory.report.page import render
 from causalstory.report.signals import crude_against_adjusted
+from causalstory.study.assessment.disclosure import WithheldStep
 from causalstory.study.assessment.narrative import SIMULATED_CAVEAT
 from causalstory.study.comparison.spec import StudySpec
-from causalstory.study.comparison.verdict import FEWEST_CASES, Verdict
+from causalstory.study.comparison.verdict import Verdict
 from causalstory.study.evaluation.result import FILE_NAME, Evaluation, discard_evaluation
 from causalstory.study.screening.checkpoint import Checkpoint
 from causalstory.wording import counted
@@ -33,7 +36,9 @@ _MOST_ROWS_SHOWN = 3000
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Screening:
-    """`signals` has a row for each pair, in the order asked. A higher `score` is more suspicious.
+    """`signals` has a row for each pair: as they were listed, or in rank order if a side was open.
+
+    A higher `score` is more suspicious. A crude screen has none, and is ranked by `ic025`.
 
     `n_declared` is the size of the family over which the false discovery rate is controlled.
     Like `n_discoveries`, it counts a repeated pair once. `n_unlisted` of its pairs have no row.
@@ -46,7 +51,7 @@ class Screening:
     n_unlisted: int
     n_discoveries: int
     calibration: Calibration | None
-    attrition: tuple[Step, ...]
+    attrition: tuple[Step | WithheldStep, ...]
     unit: str
     settings: StudySpec
     inputs: tuple[Source, ...]
@@ -57,31 +62,65 @@ class Screening:
     evaluation: Evaluation | None = None
 
     def ranked(self) -> pd.DataFrame:
-        return self.signals.sort_values("score", ascending=False, kind="stable")
+        return self.signals.sort_values(self._ranked_by, ascending=False, kind="stable")
+
+    @property
+    def is_crude(self) -> bool:
+        return "verdict" not in self.signals
+
+    @property
+    def _ranked_by(self) -> str:
+        return "ic025" if self.is_crude else "score"
+
+    @cached_property
+    def _verdicts(self) -> Mapping[str, int]:
+        return {} if self.is_crude else self.signals["verdict"].value_counts().to_dict()
+
+    def _top(self, most: int) -> pd.DataFrame:
+        """The best ranked rows. A third of the room is kept for lost signals, which rank low."""
+        ranks = -self.signals[self._ranked_by].to_numpy(dtype=float)
+        order = np.argsort(ranks, kind="stable")
+        if len(order) > most and not self.is_crude:
+            lost = np.flatnonzero(
+                self.signals["verdict"].isin([Verdict.EXPLAINED, Verdict.INCONCLUSIVE])
+            )
+            strongest = lost[
+                np.argsort(-self.signals["crude_lower"].to_numpy()[lost], kind="stable")
+            ]
+            is_kept = np.zeros(len(order), dtype=bool)
+            is_kept[strongest[: most // 3]] = True
+            is_kept[order[~is_kept[order]][: most - is_kept.sum()]] = True
+            order = order[is_kept[order]]
+        return self.signals.iloc[order[:most]]
 
     def sentences(self) -> list[str]:
         told = [SIMULATED_CAVEAT, self._tally()] if self.simulated else [self._tally()]
-        if (self.signals["verdict"] == Verdict.SIGNAL).any():
+        if Verdict.SIGNAL in self._verdicts:
             told.append(
                 f"A false discovery rate of {self.fdr * 100:g}% over the "
                 f"{counted(self.n_declared, 'pair')} declared leaves "
                 f"{counted(self.n_discoveries, 'signal')}."
             )
         if self.n_unlisted:
-            told.append(f"Pairs with fewer than {FEWEST_CASES} cases are counted but not listed.")
-        if len(failed := self.signals[self.signals["verdict"] == Verdict.NOT_ESTIMABLE]):
-            drug, event, reason = failed.iloc[0][["drug", "event", "reason"]]
-            which = "The" if len(failed) == 1 else "The first"
+            fewest = self.settings.thresholds.fewest_cases
+            told.append(f"Pairs with fewer than {fewest} cases are counted but not listed.")
+        if n_failed := self._verdicts.get(Verdict.NOT_ESTIMABLE):
+            first = self.signals.iloc[(self.signals["verdict"] == Verdict.NOT_ESTIMABLE).argmax()]
+            drug, event, reason = first[["drug", "event", "reason"]]
+            which = "The" if n_failed == 1 else "The first"
             told.append(f"{which} pair with no estimate is {drug} and {event}. {reason}")
         if self.unmatched_terms:
             told.append(tell_unmatched(self.unmatched_terms))
         if self.pooled_levels:
             told.append(tell_pooled(self.pooled_levels))
-        told.append(self._calibration_sentence())
+        if not self.is_crude:
+            told.append(self._calibration_sentence())
         return [*told, self.evaluation.sentence()] if self.evaluation else told
 
     def _tally(self) -> str:
-        counts = self.signals["verdict"].value_counts()
+        if self.is_crude:
+            return f"Crude measures of {counted(len(self.signals), 'pair')}, adjusted for nothing."
+        counts = self._verdicts
         tally = ", ".join(f"{counts[v]:,} {v.replace('_', ' ')}" for v in Verdict if v in counts)
         return f"Verdicts on {counted(len(self.signals), 'pair')}: {tally}."
 
@@ -104,30 +143,26 @@ class Screening:
         return " ".join(self.sentences())
 
     def to_html(self) -> str:
-        # Lost signals rank low, and are the ones that a reader looks for.
-        by_interest = self.ranked().sort_values(
-            "verdict",
-            key=lambda v: v.isin([Verdict.NO_SIGNAL, Verdict.NOT_ESTIMABLE]),
-            kind="stable",
-        )
-        shown = by_interest.head(_MOST_ROWS_SHOWN).sort_values("score", ascending=False)
+        shown = self._top(_MOST_ROWS_SHOWN)
         has_starter = any(source.name == STARTER for source in self.knowledge)
         return render(
             "screening.html",
             result=self,
             rows=shown.astype(object).where(shown.notna(), None).to_dict("records"),
-            plot=crude_against_adjusted(self.signals),
+            plot=None if self.is_crude else crude_against_adjusted(self.signals),
             is_calibrated=self.calibration is not None and self.calibration.bias is not None,
             starter_caveat=STARTER_CAVEAT if has_starter else None,
         )
 
     def save(self, folder: PathLike) -> Path:
         """Write signals.csv, report.html, result.json and any evaluation.json; end any resuming."""
-        record = {k: v for k, v in vars(self).items() if k not in ("signals", "evaluation")}
+        record = {each.name: getattr(self, each.name) for each in fields(self)}
+        del record["signals"], record["evaluation"]
+        record["settings"] = self.settings.to_dict()
         record["knowledge"] = [Source(each.name, each.checksum) for each in self.knowledge]
         versions = {"format_version": FORMAT_VERSION, "causalstory_version": __version__}
-        files = {
-            "signals.csv": csv_text(self.signals),
+        files: dict[str, Content] = {
+            "signals.csv": partial(write_csv, self.signals),
             "report.html": self.to_html(),
             "result.json": json_text(versions | record),
         }
@@ -153,5 +188,5 @@ class Screening:
             "verdict",
             "explained_by",
         ]
-        table = self.ranked()[columns].head(10).to_html(index=False, na_rep="")
+        table = self.ranked().head(10).filter(columns).to_html(index=False, na_rep="")
         return f"<p>{escape(self.explain())}</p>{table}"

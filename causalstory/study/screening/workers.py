@@ -1,61 +1,65 @@
-"""Run a long job's parts in several processes that share its data by forking."""
+"""Run a long job's parts in several processes.
+
+They are spawned, since forking is unsafe where there are threads. Loky does that without running
+the user's script again, so no script needs a `__main__` guard.
+"""
 
 import logging
-import multiprocessing
 import os
-import sys
 import threading
-import warnings
+import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+from concurrent.futures import BrokenExecutor
 from typing import Any, TypeVar
-
-from threadpoolctl import threadpool_limits
 
 from causalstory.errors import CausalStoryError
 
-__all__ = ["in_parallel"]
+__all__ = ["in_parallel", "n_workers"]
 
 Part = TypeVar("Part")
 Result = TypeVar("Result")
 
-# Each holds its own copy of one event's design.
+# Each holds its own drugs' subcohorts and one event's sample.
 _MOST_WORKERS = 8
+_ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
 _job: Callable[[Any], Any]
 
 
-def in_parallel(job: Callable[[Part], Result], parts: Sequence[Part]) -> Iterator[Result]:
-    """The results in order. Only Linux forks safely, so elsewhere the parts run in turn."""
-    can_fork = sys.platform == "linux" and not multiprocessing.current_process().daemon
-    n_workers = min(len(os.sched_getaffinity(0)), len(parts), _MOST_WORKERS) if can_fork else 1
-    if n_workers < 2:
-        yield from map(job, parts)
-        return
-    pool = ProcessPoolExecutor(n_workers, multiprocessing.get_context("fork"), _start, (job,))
+def n_workers() -> int:
+    import multiprocessing
+
+    from loky import cpu_count
+
+    return 1 if multiprocessing.current_process().daemon else min(cpu_count(), _MOST_WORKERS)
+
+
+def in_parallel(
+    make_job: Callable[[], Callable[[Part], Result]], parts: Sequence[Part]
+) -> Iterator[Result]:
+    """The results in order. Each worker calls `make_job` once."""
+    from loky import ProcessPoolExecutor
+
+    size, arguments = min(n_workers(), len(parts)), (make_job, os.getpid())
+    pool = ProcessPoolExecutor(size, initializer=_start, initargs=arguments, env=_ONE_THREAD)
     try:
-        with warnings.catch_warnings():
-            # The other threads are idle pools and the progress display, which no worker uses.
-            warnings.filterwarnings("ignore", r".*fork\(\)")
-            results = pool.map(_run, parts)
-        yield from results
+        yield from pool.map(_run, parts)
     except BrokenExecutor as error:
         raise CausalStoryError("A worker was killed, perhaps for lack of memory.") from error
     finally:
-        pool.shutdown(cancel_futures=True)
+        pool.shutdown(kill_workers=True)
 
 
-def _start(job: Callable[[Any], Any]) -> None:
+def _start(make_job: Callable[[], Callable[[Any], Any]], parent: int) -> None:
     global _job
-    _job = job
     logging.disable()
-    threadpool_limits(1)
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    threading.Thread(target=_exit_with, args=(parent,), daemon=True).start()
+    _job = make_job()
 
 
-def _exit_with_parent() -> None:
-    if parent := multiprocessing.parent_process():
-        parent.join()
-        os._exit(1)
+def _exit_with(parent: int) -> None:
+    while os.getppid() == parent:
+        time.sleep(1)
+    os._exit(1)
 
 
 def _run(part: object) -> Any:

@@ -1,0 +1,256 @@
+"""Add one exposure to a logistic model that is already fitted, at the cost of its own rows.
+
+Two things make it quick. A covariate that is all but unrelated to the exposure keeps its
+coefficient, since refitting it would move nothing. And the unexposed rows enter through their
+second-order expansion around the fitted model, except those of a covariate that moves too far for
+that to hold.
+
+Constants are passed to kernels as NumPy scalars, since Numba compiles again for each literal.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from causalstory.engine.estimate import Z95
+from causalstory.engine.logistic import Compressed, accumulate
+from causalstory.engine.profile import Problem, bound, climb, solved
+from causalstory.engine.row_tallies import (
+    CASES,
+    EXPECTED,
+    SPREAD,
+    SQUARES,
+    Tallies,
+    as_cells,
+    column_sums,
+    merged,
+    noise_of,
+)
+from causalstory.jit import kernel
+
+__all__ = ["Fitted", "Precision", "refit"]
+
+_PEAK_TOLERANCE = 1e-5
+
+
+class Fitted(NamedTuple):
+    """A model of the event on its distinct rows. Arrays of parameters have the intercept first.
+
+    `is_fitted` marks the parameters that it has; the rest are 0. `gradient` and `information` are
+    the likelihood's, and `noise` is the variance of that gradient over draws of the sample.
+    """
+
+    design: Compressed
+    by_column: Compressed
+    tallies: Tallies
+    sums: np.ndarray
+    parameters: np.ndarray
+    is_fitted: np.ndarray
+    precisions: np.ndarray
+    gradient: np.ndarray
+    information: np.ndarray
+    noise: np.ndarray
+    salts: np.ndarray
+
+
+class Precision(NamedTuple):
+    """In standard errors of the log odds ratio, how far each shortcut may move it."""
+
+    of_holding: float
+    of_expanding: float
+    most_refitted: int
+
+
+@kernel
+def refit(
+    fitted: Fitted,
+    ours: Compressed,
+    exposed: Tallies,
+    theirs: Compressed,
+    listed: Tallies,
+    is_everyone: bool,
+    is_adjusted: np.ndarray,
+    precision: Precision,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """The unexposed are the rows `listed`, or if `is_everyone` the model's own rows less those.
+
+    Returns the log odds ratio with its bounds, variance, deviance from no effect and variance from
+    sampling; every parameter; and the column sums of the exposed and of the unexposed.
+    """
+    size = len(fitted.parameters)
+    own_sums, other_sums = column_sums(ours, exposed, size), column_sums(theirs, listed, size)
+    if is_everyone:
+        other_sums = fitted.sums - other_sums
+    order, focus = _refitted(fitted, own_sums, other_sums, is_adjusted, precision)
+    slots, point = np.full(size - 1, -1), np.zeros(len(order))
+    point[focus] = np.log((own_sums[0, CASES] + 0.5) / (own_sums[0, EXPECTED] + 0.5))
+    for slot in range(1, len(order)):
+        if slot != focus:
+            slots[order[slot] - 1] = slot
+        if slot > focus:
+            point[slot] = -fitted.parameters[order[slot]]
+            point[focus] -= point[slot] * own_sums[order[slot], EXPECTED] / own_sums[0, EXPECTED]
+    exposed = merged(ours, exposed, slots, fitted.salts)
+    is_exact, unit = np.zeros(len(order), np.bool_), np.zeros(len(order))
+    unit[focus] = 1.0
+    while True:
+        gradient, information = np.zeros(len(order)), np.zeros((len(order), len(order)))
+        unexposed = listed
+        if is_everyone:
+            unexposed = _expand(fitted, listed, order, slots, is_exact, gradient, information)
+        unexposed, expanded = merged(theirs, unexposed, slots, fitted.salts), information.copy()
+        for slot in range(focus + 1):
+            weight = fitted.precisions[order[slot]]
+            gradient[slot] -= weight * fitted.parameters[order[slot]] * (slot != focus)
+            information[slot, slot] += weight
+        cells = as_cells(exposed, 1.0), as_cells(unexposed, 1.0)
+        problem = ours, cells[0], theirs, cells[1], slots, gradient, information, focus
+        best, peak, _, at_peak = climb(problem, point, focus + 1, _PEAK_TOLERANCE)
+        influence = solved(at_peak, unit, focus + 1)
+        if not _mark_strays(expanded, best, influence, focus, precision.of_expanding, is_exact):
+            break
+    noise = noise_of(ours, exposed, slots, focus, best, influence, np.bool_(True))
+    if is_everyone:
+        noise += _noise_of_sample(fitted, listed, order, slots, focus, influence)
+    else:
+        noise += noise_of(theirs, unexposed, slots, np.int64(-1), best, influence, np.bool_(True))
+    parameters = fitted.parameters.copy()
+    for slot in range(len(order)):
+        parameters[order[slot]] += best[slot] * (slot != focus)
+    return _figures(problem, best, peak, influence, noise), parameters, own_sums, other_sums
+
+
+@kernel
+def _refitted(
+    fitted: Fitted, own: np.ndarray, others: np.ndarray, is_adjusted: np.ndarray, limits: Precision
+) -> tuple[np.ndarray, int]:
+    """The parameter in each slot, and the slot of the log odds ratio, which follows the free ones.
+
+    After it come those that the model has and this exposure must not, to be held at zero. Holding
+    a covariate costs its correlation with the exposure, times its own distance from the fit.
+    """
+    ours = (own[0, CASES] + 0.5) / (own[0, EXPECTED] + 1e-12)
+    theirs = (others[0, CASES] + 0.5) / (others[0, EXPECTED] + 1e-12)
+    first, second = ours * own[0, SPREAD], theirs * others[0, SPREAD]
+    costs = np.full(len(own), -1.0)
+    for j in range(1, len(own)):
+        sums = ours * own[j, SPREAD], theirs * others[j, SPREAD]
+        spread = ours * own[j, SQUARES] + theirs * others[j, SQUARES] + fitted.precisions[j]
+        spread -= (sums[0] + sums[1]) ** 2 / (first + second)
+        tie = (sums[0] / first - sums[1] / second) ** 2 * first * second / (first + second) / spread
+        score = (
+            own[j, CASES] - ours * own[j, EXPECTED] - fitted.precisions[j] * fitted.parameters[j]
+        )
+        score += others[j, CASES] - theirs * others[j, EXPECTED]
+        distance = 1 + (score**2 + fitted.noise[j, j]) / spread
+        if is_adjusted[j]:
+            costs[j] = tie * distance if fitted.is_fitted[j] else np.inf
+    order, count = np.zeros(len(own) + 1, np.int64), 1
+    while costs.max() >= limits.of_holding**2:
+        j = int(costs.argmax())
+        if count > limits.most_refitted and fitted.is_fitted[j]:
+            break
+        order[count], costs[j] = j, -1.0
+        count += 1
+    focus, order[count] = count, len(own) - 1
+    for j in range(1, len(own)):
+        if fitted.is_fitted[j] and not is_adjusted[j]:
+            count += 1
+            order[count] = j
+    return order[: count + 1], focus
+
+
+@kernel
+def _expand(
+    fitted: Fitted,
+    absent: Tallies,
+    order: np.ndarray,
+    slots: np.ndarray,
+    is_exact: np.ndarray,
+    gradient: np.ndarray,
+    information: np.ndarray,
+) -> Tallies:
+    """Fill in the expansion of the model's rows, less the `absent` and less those returned."""
+    (starts, having, _), (_, logits, counts) = fitted.by_column, fitted.tallies
+    is_taken = np.full(len(logits) if is_exact.any() else 0, is_exact[0])
+    for slot in range(1, len(order)):
+        if is_exact[slot]:
+            for entry in range(starts[order[slot] - 1], starts[order[slot]]):
+                is_taken[having[entry]] = True
+    most = is_taken.sum() + len(absent[0]) * (len(is_taken) > 0)
+    rows, count = np.empty(most, np.int32), 0
+    own_logits, own_counts = np.empty(most), np.empty((most, 4))
+    for i in range(len(is_taken) + len(absent[0]) * (len(is_taken) > 0)):
+        place = i - len(is_taken)
+        row = i if place < 0 else absent[0][place]
+        if is_taken[row]:
+            rows[count], own_logits[count] = row, logits[row]
+            for k in range(4):
+                own_counts[count, k] = counts[row, k] if place < 0 else -absent[2][place, k]
+            count += 1
+    taken = rows[:count], own_logits[:count], own_counts[:count]
+    if not is_exact[0]:
+        for j in range(len(order)):
+            gradient[j] = fitted.gradient[order[j]]
+            for k in range(len(order)):
+                information[j, k] = fitted.information[order[j], order[k]]
+        origin, none = np.zeros(len(order)), np.int64(-1)
+        for tallies in (absent, taken):
+            cells = as_cells(tallies, -1.0)
+            accumulate(fitted.design, slots, cells, none, origin, gradient, information)
+    return taken
+
+
+@kernel
+def _mark_strays(
+    information: np.ndarray,
+    best: np.ndarray,
+    influence: np.ndarray,
+    focus: int,
+    tolerance: float,
+    is_exact: np.ndarray,
+) -> bool:
+    """Mark the parameters that move too far for the expansion, anywhere in the interval."""
+    error, has_marked = np.sqrt(influence[focus]), False
+    for j in range(len(best)):
+        move, leverage = min(abs(best[j]) + 1.3 * Z95 * abs(influence[j]) / error, 30), 0.0
+        for k in range(focus):
+            leverage += abs(influence[k] * information[k, j])
+        # The third derivative of a logistic likelihood is at most its second.
+        strays = not leverage * (np.expm1(move) - move) <= tolerance * error
+        if strays and j != focus and not is_exact[j]:
+            is_exact[j] = has_marked = True
+    return has_marked
+
+
+@kernel
+def _noise_of_sample(
+    fitted: Fitted,
+    absent: Tallies,
+    order: np.ndarray,
+    slots: np.ndarray,
+    focus: int,
+    influence: np.ndarray,
+) -> float:
+    variance = 0.0
+    for j in range(focus):
+        for k in range(focus):
+            variance += influence[j] * fitted.noise[order[j], order[k]] * influence[k]
+    if variance > 0:
+        origin, none = np.zeros(len(order)), np.int64(-1)
+        variance -= noise_of(fitted.design, absent, slots, none, origin, influence, np.bool_(False))
+    return variance
+
+
+@kernel
+def _figures(
+    problem: Problem, best: np.ndarray, peak: float, influence: np.ndarray, noise: float
+) -> np.ndarray:
+    focus = problem[-1]
+    variance = influence[focus]
+    reach = influence * (Z95 / np.sqrt(variance))
+    at_null = best - influence * (best[focus] / variance)
+    at_null[focus] = 0.0
+    deviance = max(2 * (peak - climb(problem, at_null, focus, 1e-2)[1]), 0.0)
+    lower, upper = bound(problem, best, peak, reach * -1.0), bound(problem, best, peak, reach)
+    return np.array([best[focus], lower, upper, variance, deviance, max(noise, 0.0)])

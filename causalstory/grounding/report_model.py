@@ -1,0 +1,130 @@
+"""The model of one event among spontaneous reports, on a case-cohort sample if they are many."""
+
+from collections.abc import Iterable
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from causalstory.engine.case_cohort import (
+    Contrast,
+    Group,
+    Quota,
+    Sample,
+    Subcohort,
+    draw,
+    stratified_sample,
+)
+from causalstory.engine.estimate import Effect
+from causalstory.engine.odds_ratio import Drawn, OutcomeModel
+from causalstory.engine.refit import Precision
+from causalstory.grounding.report_terms import ReportTerms
+from causalstory.grounding.thresholds import Thresholds
+from causalstory.grounding.variables import Design, Kind, Variable, mask_of
+from causalstory.jit import kernel
+from causalstory.records.term_index import Lists
+from causalstory.rowsets import RowSet, is_among, read_only, union
+
+__all__ = ["ReportModel", "Sampler"]
+
+
+class Sampler:
+    """Draws reports for a search or a fit. Up to `sample_above` reports, it takes them all."""
+
+    def __init__(self, terms: ReportTerms, n_rows: int, thresholds: Thresholds) -> None:
+        self.terms, self.n_rows, self.thresholds = terms, n_rows, thresholds
+        size = thresholds.sample_size
+        self.size = size if n_rows > thresholds.sample_above else None
+        # From all reports, and from those of each covariate. A search has far more covariates.
+        self._for_fit = Quota(5 * size, 10, 25 * size), Quota(size // 10, 10, size)
+        self._for_search = Quota(5 * size // 2, 4, 10 * size), Quota(size // 40, 4, size // 5)
+        self._of_subcohort: WeakKeyDictionary[Subcohort, Lists] = WeakKeyDictionary()
+
+    def sample(self, design: Design, cases: RowSet, is_search: bool) -> Sample:
+        if self.size is None:
+            return Sample(np.arange(self.n_rows), design.matrix, mask_of(cases.rows, self.n_rows))
+        translation = self.terms.translation(design)
+        strata = [
+            (design.columns([variable])[0], variable.rows)
+            for variable in design.variables
+            if variable.kind != Kind.COVARIATE and len(variable.rows)
+        ]
+        return stratified_sample(
+            cases,
+            self.n_rows,
+            strata,
+            lambda rows: translation.matrix(self.terms.of(rows)),
+            self._for_search if is_search else self._for_fit,
+        )
+
+    def terms_of(self, members: Subcohort) -> Lists:
+        """A drug's subcohort serves every event, so its scattered reports are read only once."""
+        if members not in self._of_subcohort:
+            self._of_subcohort[members] = self.terms.of(members.rows)
+        return self._of_subcohort[members]
+
+
+class ReportModel:
+    """A `ContrastModel`. Each group enters through its cases and a draw of its other reports."""
+
+    def __init__(
+        self,
+        sampler: Sampler,
+        design: Design,
+        fitted: Iterable[Variable],
+        cases: RowSet,
+        measure: str,
+    ) -> None:
+        self._sampler, self._cases, limits = sampler, cases, sampler.thresholds
+        self._translation = sampler.terms.translation(design)
+        sample = sampler.sample(design, cases, is_search=False)
+        self._sampled = None if sampler.size is None else RowSet(sample.rows, sampler.n_rows)
+        precision = Precision(limits.refit_tolerance, limits.refit_tolerance, limits.most_refitted)
+        self._model = OutcomeModel(
+            sample, design.columns(fitted), measure, precision, limits.prior_sd
+        )
+
+    def effect(self, contrast: Contrast, is_adjusted: np.ndarray) -> Effect:
+        exposed, others, apart = contrast
+        n_cases = len(exposed.cases)
+        if others is not None:
+            rest = self._drawn(others, n_cases)
+            return self._model.effect(self._drawn(exposed, n_cases), rest, is_adjusted)
+        places = union(apart if self._sampled is None else map(self._sampled.places, apart))
+        return self._model.effect(self._drawn(exposed, n_cases), read_only(places), is_adjusted)
+
+    def _drawn(self, group: Group, n_exposed_cases: int) -> Drawn:
+        """With few cases, a part of the subcohort adds next to nothing to their own variance."""
+        sampler, members = self._sampler, group.members
+        cases, most = group.cases, len(members.rows)
+        if sampler.size is not None:
+            cases = draw(cases, sampler.size, salt=len(cases))
+            most = sampler.size * (3 + n_exposed_cases) // 30
+        is_kept = ~is_among(members.rows, group.left_out) if len(group.left_out) else None
+        places = _controls(read_only(members.rows), is_kept, self._cases.bits, most)
+        n_others = group.size - len(group.cases)
+        if n_others and not len(places):  # Nearly all are cases, and the draw missed the rest.
+            places = np.arange(len(members.rows))
+        if sampler.size is None:
+            terms = sampler.terms.of(np.concatenate([cases, members.rows[places]]))
+            design = self._translation.of(terms, np.arange(len(cases) + len(places)))
+        else:
+            first = self._translation.of(sampler.terms.of(cases), np.arange(len(cases)))
+            second = self._translation.of(sampler.terms_of(members), places)
+            columns = np.concatenate([first[1], second[1]])
+            starts = np.concatenate([first[0][:-1], second[0] + len(first[1])])
+            design = starts, columns, np.ones(len(columns))
+        return Drawn(design, len(cases), len(group.cases), n_others)
+
+
+@kernel
+def _controls(
+    rows: np.ndarray, is_kept: np.ndarray | None, case_bits: np.ndarray, most: int
+) -> np.ndarray:
+    """The places of the rows that are no cases, among about `most` at even steps."""
+    places, count = np.empty(len(rows), np.int32), 0
+    for place in range(0, len(rows), max(len(rows) // max(most, 1), 1)):
+        is_case = case_bits[rows[place] >> 3] >> (rows[place] & 7) & 1
+        if not is_case and (is_kept is None or is_kept[place]):
+            places[count] = place
+            count += 1
+    return places[:count]
