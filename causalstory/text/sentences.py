@@ -2,6 +2,8 @@
 
 A full stop ends a sentence unless it closes an abbreviation. A line break ends one only where
 the next line looks like a fresh start, since notes are often wrapped at a fixed width.
+
+Not spaCy's Sentencizer, which runs on past "vitamin D." and a list's lines (test_libraries.py).
 """
 
 import re

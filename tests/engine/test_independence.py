@@ -1,12 +1,12 @@
 from itertools import combinations
 
-import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse, stats
 
 from causalstory.engine.dataset import Dataset
+from causalstory.engine.graph import DAG
 from causalstory.engine.independence import (
     FisherZ,
     GSquared,
@@ -18,20 +18,17 @@ from causalstory.engine.independence import (
 )
 from causalstory.engine.independence.protocol import chi_squared_log_tail
 from causalstory.errors import InputError, LimitError, UnknownNameError
-from tests.engine.random_graphs import linear_sample, random_dag
+from tests.engine.random_graphs import drawn, linear_sample, random_dag
 
 
 def with_gaps(frame, rng):
     return frame.mask(rng.random(frame.shape) < 0.05)
 
 
-def test_the_oracle_agrees_with_networkx():
-    rng = np.random.default_rng(0)
-    for _ in range(200):
-        dag = random_dag(rng, 8, 0.3)
-        x, y, *given = rng.permutation(dag.nodes).tolist()[: rng.integers(2, 7)]
-        expected = nx.is_d_separator(dag.to_networkx(), x, y, set(given))
-        assert Oracle(dag).separated(x, y, given) == expected
+def test_the_oracle_opens_a_collider_by_its_descendant():
+    oracle = Oracle(drawn(DAG, "x --> c; y --> c; c --> d"))
+    assert [oracle.separated("x", "y", given) for given in ([], ["d"])] == [True, False]
+    assert oracle.separated("x", "d", ["c"])
 
 
 @pytest.mark.parametrize("given", [[], ["c"], ["c", "d"]])

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 
+import networkx as nx
 import numpy as np
 
 from causalstory.engine.graph import DAG
@@ -18,24 +19,11 @@ class Oracle:
         for name in set(hidden).difference(dag.nodes):
             raise UnknownNameError.among(f"The graph has no node {name!r}.", name, dag.nodes)
         self.names = tuple(name for name in dag.nodes if name not in hidden)
-        self._parents = {name: dag.parents(name) for name in dag.nodes}
-        self._children = {name: dag.children(name) for name in dag.nodes}
+        self._graph = dag.to_networkx()
 
     def log_p_values(self, questions: np.ndarray) -> np.ndarray:
         named = ([self.names[index] for index in row] for row in questions.tolist())
         return np.where([self.separated(x, y, given) for x, y, *given in named], 0.0, -np.inf)
 
     def separated(self, x: str, y: str, given: Collection[str] = ()) -> bool:
-        """Shachter's (1998) Bayes ball: a walk turns back up only at a node that is given."""
-        waiting, seen = [(x, True)], set()
-        while waiting:
-            node, rising = step = waiting.pop()
-            if node == y:
-                return False
-            if step not in seen:
-                seen.add(step)
-                if node not in given:
-                    waiting += [(child, False) for child in self._children[node]]
-                if rising != (node in given):
-                    waiting += [(parent, True) for parent in self._parents[node]]
-        return True
+        return bool(nx.is_d_separator(self._graph, x, y, set(given)))

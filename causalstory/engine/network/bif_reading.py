@@ -1,4 +1,7 @@
-"""Read the Bayesian Interchange Format (BIF) as bnlearn, pgmpy and JavaBayes write it."""
+"""Read the Bayesian Interchange Format (BIF) as bnlearn, pgmpy and JavaBayes write it.
+
+Not pgmpy's reader, which can lose or misread a table (tests/test_libraries.py).
+"""
 
 import math
 import re

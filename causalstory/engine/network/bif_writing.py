@@ -2,6 +2,8 @@
 
 BIF has no escaping, so `HbA1c (%)` is written as a plain word, `HbA1c`. The true name goes beside
 it, percent-encoded, in a property that other programs pass over and `CausalNetwork.read` restores.
+
+Not pgmpy's writer, whose import alone takes a hundred times as long (benchmarks/bif.py).
 """
 
 import re
