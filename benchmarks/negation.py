@@ -63,6 +63,7 @@ def main():
     truths = {
         Qualifier.NEGATED: kit["negation"] == "Negated",
         Qualifier.HYPOTHETICAL: kit["temporality"] == "Not particular",
+        Qualifier.HISTORY: kit["temporality"] == "Historical",
         Qualifier.RELATIVE: kit["experiencer"] != "Patient",
     }
     for qualifier, truth in truths.items():

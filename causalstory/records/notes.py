@@ -39,6 +39,7 @@ _REASONS = {
     "negated": "negated",
     "allergy": "an allergy to the drug",
 }
+_PAST = frozenset({"history", "stopped"})
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -46,8 +47,9 @@ class NoteMentions:
     """Every note with text, and the concepts that each asserts.
 
     `notes` has `note_id`, `patient` and `date`, null where the source lacks them. `mentions` has a
-    row for each concept of a note: `note` (its row in `notes`), `patient`, `date`, `concept` and
-    `kind`. `ambiguous` lists the names not looked for, because each names several concepts.
+    row for each concept of a note: `note` (its row in `notes`), `patient`, `date`, `concept`,
+    `kind`, and `past` where the note tells of it only as history or as stopped. `ambiguous` lists
+    the names not looked for, because each names several concepts.
     """
 
     notes: pd.DataFrame
@@ -111,7 +113,7 @@ class Notes:
 
 
 class _Finder:
-    """Collects two integers for each concept that a text asserts."""
+    """Collects three integers for each concept that a text asserts."""
 
     def __init__(self, names: Iterable["Name"]) -> None:
         # spaCy takes a second to import, which records of other kinds should not pay.
@@ -121,31 +123,37 @@ class _Finder:
         self.lexicon, self._context = Lexicon(names), Context()
         self.notes = 0
         self._codes: dict[tuple[str, str], int] = {}
-        self._rows, self._concepts = array("i"), array("i")
+        self._rows, self._concepts, self._past = array("i"), array("i"), array("b")
         self._left_out = dict.fromkeys(_REASONS.values(), 0)
         self._asserted = 0
 
     def add(self, text: str) -> None:
-        found = set()
+        is_past: dict[int, bool] = {}
         for mention, qualifiers in self._context.qualify(self.lexicon.read(text)):
-            if qualifiers:
+            if qualifiers - _PAST:
                 self._left_out[next(why for q, why in _REASONS.items() if q in qualifiers)] += 1
             else:
                 self._asserted += 1
-                found.add(self._codes.setdefault((mention.concept, mention.kind), len(self._codes)))
-        self._rows.extend([self.notes] * len(found))
-        self._concepts.extend(sorted(found))
+                code = self._codes.setdefault((mention.concept, mention.kind), len(self._codes))
+                is_past[code] = is_past.get(code, True) and bool(qualifiers)
+        self._rows.extend([self.notes] * len(is_past))
+        self._concepts.extend(sorted(is_past))
+        self._past.extend(is_past[code] for code in sorted(is_past))
         self.notes += 1
 
     def table(self, note_of_row: np.ndarray, notes: pd.DataFrame) -> pd.DataFrame:
         concepts = pd.DataFrame(list(self._codes), columns=["concept", "kind"]).astype("category")
         note, code = note_of_row[np.asarray(self._rows)], np.asarray(self._concepts)
+        past = np.asarray(self._past, bool)
         if len(notes) < len(note_of_row):
-            note, code = np.unique([note, code], axis=1)
+            order = np.argsort(past, kind="stable")
+            (note, code), first = np.unique([note[order], code[order]], axis=1, return_index=True)
+            past = past[order][first]
         columns = {
             "note": note,
             **{name: notes[name].array.take(note) for name in ("patient", "date")},
             **{name: concepts[name].array.take(code) for name in concepts},
+            "past": past,
         }
         return pd.DataFrame(columns, copy=False)
 

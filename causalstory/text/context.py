@@ -1,4 +1,4 @@
-"""Decide whether a mention is negated, hypothetical, uncertain or about a relative.
+"""Decide whether a mention is negated, hypothetical, uncertain, past or about a relative.
 
 A cue opens a scope that runs to the end of its clause, as in ConText (Harkema, Dowling,
 Thornblade and Chapman, Journal of Biomedical Informatics 2009). A line that ends in a colon hands
@@ -22,7 +22,7 @@ _PHRASE_STARTS_AFTER = frozenset({",", ";", ":", "with", "but", "after"})
 
 
 class Qualifier(StrEnum):
-    """Why a mention is not a fact about the patient."""
+    """Why a mention is not a fact about the patient today."""
 
     NEGATED = "negated"
     HYPOTHETICAL = "hypothetical"
@@ -30,6 +30,8 @@ class Qualifier(StrEnum):
     UNCERTAIN = "uncertain"
     RELATIVE = "relative"
     ALLERGY = "allergy"
+    HISTORY = "history"
+    STOPPED = "stopped"
 
 
 Roles = list[tuple[str, Qualifier]]

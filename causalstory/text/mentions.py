@@ -3,6 +3,8 @@
 A run of words is a mention when `name_key` takes it for one of the names; the longest run wins.
 A document's own abbreviations stand for their long forms, and hide any name spelt the same way.
 
+Not spaCy's PhraseMatcher, which misses a name in another order or spelling (test_libraries.py).
+
 >>> lexicon = Lexicon([("renal failure", "renal failure", "condition")])
 >>> read = lexicon.read("Renal Failures (RF) rose. RF is rare.")
 >>> [mention.concept for _, mentions in read for mention in mentions]
@@ -11,7 +13,7 @@ A document's own abbreviations stand for their long forms, and hide any name spe
 
 from collections.abc import Iterable, Iterator
 from functools import lru_cache, partial
-from itertools import compress, count
+from itertools import chain, compress, count
 from typing import NamedTuple
 
 from spacy.lang.en.stop_words import STOP_WORDS
@@ -52,15 +54,16 @@ class Lexicon:
     """The names to look for. `ambiguous` lists those left out for naming several concepts."""
 
     def __init__(self, names: Iterable[Name]) -> None:
+        rules = read_rules("sentences")
         self._concepts, self.ambiguous = _index(names)
+        self._others = {name_key(each) for each in rules["other_things"]} - self._concepts.keys()
         # A sum of hashes ignores word order as `name_key` does, and rejects most runs cheaply.
         self._hashes: dict[str, int] = {}
         self._sums = {
             sum(self._hashes.setdefault(word, hash(word)) for word in key.split())
-            for key in self._concepts
+            for key in chain(self._concepts, self._others)
         }
         self._hash = lru_cache(_TOKENS_CACHED)(partial(_token_hash, self._hashes))
-        rules = read_rules("sentences")
         self._everyday = frozenset(rules["everyday"]) | STOP_WORDS
         self._function_words = frozenset(rules["unfinished"])
         self._splitter = Splitter()
@@ -92,7 +95,8 @@ class Lexicon:
                 if part and total in self._sums:
                     stops.append(stop)
             if stops and (mention := self._longest(sentence, start, stops)):
-                mentions += [*self._elided(sentence, mention, covered), mention]
+                if mention.concept:
+                    mentions += [*self._elided(sentence, mention, covered), mention]
                 covered = mention.stop
         return mentions
 
@@ -110,8 +114,11 @@ class Lexicon:
         return hashes
 
     def _longest(self, sentence: Sentence, start: int, stops: list[int]) -> Mention | None:
+        """One with no concept is another thing, and hides the names inside it."""
         for stop in reversed(stops):
-            concept = self._concepts.get(name_key(sentence.written(start, stop)))
+            if (key := name_key(sentence.written(start, stop))) in self._others:
+                return Mention(start, stop, "", "other")
+            concept = self._concepts.get(key)
             if concept and not self._is_everyday(sentence, start, stop):
                 mention = Mention(start, stop, *concept)
                 return _with_salt(sentence, mention) if mention.is_drug else mention
@@ -181,7 +188,7 @@ def _spelling(sentence: Sentence, start: int, stop: int) -> Phrase:
 
 
 def _folded(tokens: Iterable[str]) -> Phrase:
-    return tuple(token.lower().rstrip("s") for token in tokens)
+    return tuple(token.lower().rstrip("s") or "s" for token in tokens)
 
 
 def _abbreviations(

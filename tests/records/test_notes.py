@@ -34,8 +34,8 @@ def test_asserted_concepts_are_kept_and_the_rest_counted():
     found = mentions(NOTES)
     assert found.notes["note_id"].tolist() == ["1", "2", "3"]
     assert found.mentions.to_numpy().tolist() == [
-        [0, "007", pd.Timestamp("2020-01-31"), "aspirin", "drug"],
-        [1, "007", pd.Timestamp("2020-03-01"), "bleeding", "condition"],
+        [0, "007", pd.Timestamp("2020-01-31"), "aspirin", "drug", False],
+        [1, "007", pd.Timestamp("2020-03-01"), "bleeding", "condition", False],
     ]
     assert [(step.step, step.removed, step.remaining) for step in found.attrition] == [
         ("no text", 1, 3),

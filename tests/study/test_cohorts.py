@@ -189,6 +189,28 @@ def test_dated_notes_become_a_cohort_from_a_table_or_a_cdm(null_tables, tmp_path
     assert assess(tmp_path, "warfarin", "melaena", notes=True).adjusted == found.adjusted
 
 
+def test_what_a_note_tells_of_as_past_is_no_new_event_and_no_start():
+    courses = {
+        "bled": ("Started warfarin.", "A two day history of melaena."),
+        "well": ("Started warfarin.", "Stopped warfarin."),
+        "old bleed": ("Started warfarin.", "History of melaena in 1990."),
+        "former user": ("Previously on warfarin.", "Melaena."),
+        "never": ("Seen.", "Melaena."),
+        "never, well": ("Seen.", "Well."),
+    }
+    rows = [
+        (f"{name}/{copy}", f"2020-0{month}-01", text)
+        for name, texts in courses.items()
+        for copy in range(20)
+        for month, text in enumerate(("Seen.", *texts, "Seen."), start=1)
+    ]
+    notes = pd.DataFrame(rows, columns=["patient", "date", "text"])
+    people = assess(notes, "warfarin", "melaena", patient_rows=True).patients
+    exposed = people.groupby(people["person_id"].str.partition("/")[0])["exposed"].any()
+    assert set(exposed.index[exposed]) == {"bled", "well"}
+    assert not {"old bleed", "former user"} & set(exposed.index)
+
+
 def test_undated_notes_give_co_occurrence_and_say_what_it_cannot_show(tmp_path):
     notes = note_table()
     said = notes.groupby("person_id")["note_text"].agg(" ".join).str.replace("warfarin", "zorbex")

@@ -24,6 +24,7 @@ def concepts(text, lexicon=LEXICON):
         ("hit on the chest. Pain followed", ["pain"]),
         ("diclofenac sodium lowered sodium", ["diclofenac", "sodium"]),
         ("aspirin/warfarin-induced ulcers", ["aspirin", "warfarin", "ulcer"]),
+        ("heat stroke, diabetes insipidus and portal hypertension, then stroke", ["stroke"]),
         ("painting in Spain", []),
         ("renal and hepatic failure", ["renal failure", "hepatic failure"]),
         ("She has ALL and had an MI", ["leukaemia", "myocardial infarction"]),

@@ -26,7 +26,7 @@ def cdm_of(found: NoteMentions) -> Cdm:
     mentions = dated(found.mentions)
     mentions = mentions.assign(id=concepts.get_indexer(mentions["concept"].astype("str")) + 1)
     is_drug = mentions["kind"].isin(["drug", "drug_class"])
-    rows = mentions[["person_id", "id", "date"]]
+    rows = mentions[["person_id", "id"]].assign(date=_onsets(mentions, periods, is_drug))
     frames = {
         "person": pd.DataFrame(
             {"person_id": periods.index, "gender_concept_id": 0, "year_of_birth": float("nan")}
@@ -43,6 +43,19 @@ def cdm_of(found: NoteMentions) -> Cdm:
         ),
     }
     return Cdm(FrameStore(frames, found.sources))
+
+
+def _onsets(mentions: pd.DataFrame, periods: pd.DataFrame, is_drug: pd.Series) -> pd.Series:
+    """What is first told of as past began before the notes did, and is no new event or start.
+
+    A condition then counts from the first note, and a drug from before it.
+    """
+    by_concept = [mentions["person_id"], mentions["id"]]
+    is_first = mentions["date"] == mentions["date"].groupby(by_concept).transform("min")
+    is_told_as_new = (is_first & ~mentions["past"]).groupby(by_concept).transform("any")
+    began = mentions["person_id"].map(periods["observation_period_start_date"])
+    earlier = began - pd.to_timedelta(is_drug.astype(int), unit="D")
+    return mentions["date"].mask(is_first & ~is_told_as_new, earlier)
 
 
 def with_own_ids(cohort: Cohort, found: NoteMentions) -> Cohort:
