@@ -203,8 +203,8 @@ class ReportPopulation(Population):
     def describes_the_data(self, variable: Variable) -> bool:
         if variable.kind == Kind.COVARIATE:
             return describes_the_data(variable.name)
-        names = self._listed[Kind.INDICATION].names
-        return variable.kind == Kind.INDICATION and says_nothing(names.get(variable.concept, ""))
+        name = self._listed[Kind.INDICATION].names.get(variable.concept, "")
+        return variable.kind == Kind.INDICATION and says_nothing(name) and "unk" in name
 
     def event_vocabulary(self) -> Collection[str]:
         return self._listed[Kind.REACTION].names.values()

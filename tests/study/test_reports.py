@@ -191,3 +191,75 @@ def test_an_event_that_every_report_has_is_not_estimable():
     assert "All of these reports have the event" in result.explain()
     assert result.to_dict()["adjusted"] is None
     assert "Not estimable" in result.to_html()
+
+
+@pytest.mark.parametrize(
+    ("told", "verdict"), [(None, "inconclusive"), (["salts CAUSES rash 5"], "explained")]
+)
+def test_a_rare_covariate_explains_a_signal_only_if_a_claim_backs_it(told, verdict):
+    rows = np.arange(20_000)
+    salts = (rows < 10) | (rows >= 19_988)
+    rash = (rows % 100 == 99) | (salts & (rows % 5 > 0))
+    records = as_reports({"drugol": rows < 200, "salts": salts}, {"rash": rash})
+    result = assess(records, told and claims(*told))
+    assert result.verdict == verdict
+    assert ("salts" in result.removed_by) == bool(told)
+
+
+@pytest.mark.parametrize(
+    ("column", "verdict"),
+    [("drug_list_complete", "no_signal"), ("DataSource", "no_signal"), ("smoker", "explained")],
+)
+def test_a_column_about_the_data_s_make_up_explains_nothing(column, verdict):
+    world = World()
+    flag = world.draw(0.2)
+    tables = tidy(
+        {"drugol": world.logistic(-3, (9, flag))}, {"rash": world.logistic(-3.5, (6, flag))}
+    )
+    tables["reports"][column] = flag.astype(int)
+    result = assess(Reports.from_frames(**tables))
+    assert (result.verdict, result.adjusted.lower < 1) == (verdict, True)
+    assert column in result.headline.text
+
+
+def test_an_event_that_the_drug_is_given_for_is_no_signal_unless_the_claim_is_merely_mined():
+    records, row = confounded(effect=3), [["drugol", "TREATS", "rash"]]
+    curated = cs.KnowledgeGraph().add_claims(
+        pd.DataFrame(row, columns=["subject", "predicate", "object"])
+    )
+    assert assess(records, curated).judgement[:2] == ("inconclusive", "indication")
+    assert assess(records, claims("drugol TREATS rash 4")).verdict == "signal"
+
+
+@pytest.mark.parametrize("drug", ["statins", "atorvastatin/simvastatin"])
+def test_a_class_or_a_combination_has_the_indications_of_its_members(drug):
+    rows = np.arange(1000)
+    drugs = {"atorvastatin": rows < 200, "simvastatin": rows % 10 == 0}
+    tables = tidy(drugs, {"rash": rows % 7 == 0}, {"xanthoma": rows % 3 == 0})
+    tables["drugs"].loc[:99, "indication"] = "xanthoma"
+    result = cs.assess(Reports.from_frames(**tables), drug, "rash", bootstraps=0)
+    assert result.indications == ("xanthoma",)
+    assert result.estimates["restricted"].estimate is not None
+
+
+def test_dates_put_a_rescue_drug_first():
+    world = World()
+    salvex = world.draw(0.1)
+    drug = world.logistic(-3, (9, salvex))
+    tables = tidy({"drugol": drug, "salvex": salvex}, {"rash": world.logistic(-3.5, (5, salvex))})
+    tables["reports"]["event_date"], tables["drugs"]["start_date"] = "2020-06-01", "2019-01-01"
+    result = assess(Reports.from_frames(**tables), claims("salvex TREATS rash 6"))
+    assert "Dates put it before the event" in candidate(result, "salvex").reason
+    assert result.verdict == "explained"
+
+
+def test_a_signal_from_reports_where_the_drug_began_late_rests_on_doubtful_cases():
+    world = World()
+    rash = world.draw(0.03)
+    late = rash & world.draw(0.3)
+    tables = tidy({"drugol": world.draw(0.05) | late}, {"rash": rash})
+    tables["reports"]["event_date"] = "2020-06-01"
+    tables["drugs"]["start_date"] = np.where(late[tables["drugs"]["report_id"]], "2020-06-09", None)
+    result = assess(Reports.from_frames(**tables))
+    assert result.judgement.ground == "rests_on_doubtful_cases"
+    assert result.judgement.dissent.counts.total == len(rash) - late.sum()

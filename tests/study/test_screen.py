@@ -5,11 +5,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import false_discovery_control
 
 import causalstory as cs
 from causalstory.errors import InputError, UnknownNameError
 from causalstory.study.demo import EVENT, simulated_reports
 from causalstory.study.screening import answers
+from causalstory.study.screening.error_control import q_values
 from tests.study.worlds import World, as_reports, as_table, confounded
 
 PAIRS = [
@@ -226,3 +228,52 @@ def test_the_page_of_a_large_screen_says_what_it_leaves_out(screened, monkeypatc
     page = screened.to_html()
     assert "holds the 2 pairs of most interest" in page
     assert "data:image/png" in page
+
+
+def test_two_halves_of_the_reports_do_not_share_a_checkpoint(reports, tmp_path):
+    is_even = np.arange(len(reports) // 2 * 2) % 2 == 0
+    whole = reports.where(np.arange(len(reports)) < len(is_even), "odd one out")
+    halves = [whole.where(mask, "other half") for mask in (is_even, ~is_even)]
+    resumed = [cs.screen(half, PAIRS[:2], resume_in=tmp_path).signals for half in halves]
+    pd.testing.assert_frame_equal(resumed[1], cs.screen(halves[1], PAIRS[:2]).signals)
+    assert not resumed[0].equals(resumed[1])
+
+
+def test_a_screen_makes_the_checks_that_assess_makes():
+    records, pairs = confounded(), [("drugol", "rash"), ("filler", "rash")]
+    row = cs.screen(records, pairs, adjust="drugol").signals.iloc[0]
+    assert (row["verdict"], "is the exposure" in row["reason"]) == ("not_estimable", True)
+    with pytest.raises(UnknownNameError, match="'gaut'"):
+        cs.screen(records, pairs, constraints=cs.Constraints(forbidden=[("gaut", "rash")]))
+
+
+def test_an_open_screen_is_in_rank_order_and_names_the_terms_of_a_group():
+    world = World(4000)
+    drugs = {name: world.draw(0.2) for name in ("drugol", "rivalol")}
+    reactions = {
+        "acute kidney injury": world.draw(0.02),
+        "anuria": world.logistic(-3, (4, drugs["drugol"])),
+    }
+    found = cs.screen(as_reports(drugs, reactions), drug="drugol")
+    assert found.signals["score"].dropna().is_monotonic_decreasing
+    terms = found.signals.set_index("event")["event_terms"]
+    assert f"anuria ({reactions['anuria'].sum()})" in terms["acute kidney injury"]
+    assert pd.isna(terms["anuria"])
+    assert "a group: anuria" in found.to_html()
+
+
+def test_a_crude_screen_has_the_same_crude_columns(reports, tmp_path):
+    crude, full = (cs.screen(reports, event=EVENT, crude=flag) for flag in (True, False))
+    assert crude.signals["ic025"].is_monotonic_decreasing
+    by_drug = (each.signals.set_index("drug").sort_index() for each in (crude, full))
+    ours, theirs = by_drug
+    pd.testing.assert_frame_equal(ours, theirs[ours.columns])
+    saved = pd.read_csv(crude.save(tmp_path) / "signals.csv")
+    assert saved["ror"].tolist() == pytest.approx(crude.signals["ror"].tolist())
+    assert "adjusted for nothing" in crude.to_html()
+
+
+def test_q_values_are_scipy_s_over_the_whole_family():
+    p_values = np.random.default_rng(0).random(200) ** 6
+    expected = false_discovery_control(np.append(p_values, np.ones(300)))[:200]
+    assert q_values(p_values, np.arange(200), n_unlisted=300) == pytest.approx(expected)

@@ -141,6 +141,8 @@ def headline(result: "Assessment") -> str:
         return f"The crude signal for {pair} is explained {cause}."
     if result.verdict == Verdict.INCONCLUSIVE:
         return f"The evidence on {pair} is inconclusive: {result.judgement.why(result.unit)}."
+    if result.judgement.names:
+        return f"There is no signal for {pair}: {result.judgement.why(result.unit)}."
     if result.counts and adjusted and adjusted.lower > adjusted.null:
         return f"There is no signal for {pair}, as a signal needs {FEWEST_CASES} cases or more."
     if result.counts and adjusted and adjusted.upper < adjusted.null:

@@ -32,9 +32,9 @@ class Comparison(Estimates):
         if findings.is_lost and self._biases is not None:
             findings.nearest = self._nearest
             findings.by_positivity = self._fall(self._violates_positivity)
-            findings.by_no_explanation = self._fall(
-                self._is_no_explanation & ~self._violates_positivity
-            )
+            findings.by_rare = self._fall(self._is_rare & ~self._violates_positivity)
+            others = self._is_rare | self._violates_positivity
+            findings.by_make_up = self._fall(self.fit.describes_the_data & ~others)
             collinear = (variable.name for variable in self.adjustment_set.collinear)
             findings.fell_by_collinear = any(name in self.removed_by[:1] for name in collinear)
         if population.has_risks and (checks := self.diagnostics):
@@ -49,7 +49,9 @@ class Comparison(Estimates):
     @cached_property
     def removed_by(self) -> tuple[str, ...]:
         """The one to three covariates that did most to move the estimate toward no effect."""
-        return () if self._biases is None else self._fall(~self._is_no_explanation).names
+        if self._biases is None:
+            return ()
+        return self._fall(~(self._is_rare | self.fit.describes_the_data)).names
 
     @cached_property
     def inseparable(self) -> tuple[str, ...]:
@@ -115,8 +117,8 @@ class Comparison(Estimates):
         return np.asarray(is_lone & self.fit.layout.is_binary & (self._pushes > 0))
 
     @cached_property
-    def _is_no_explanation(self) -> np.ndarray:
-        """A rare covariate with no claim behind it, or one about the make-up of the data."""
+    def _is_rare(self) -> np.ndarray:
+        """Covariates that add to the estimate, are on few rows, and have no claim behind them."""
         assert self._biases is not None
         layout, cited = self.fit.layout, self.adjustment_set.cited
         fewest = min(self.limits.fewest_to_explain, _RARE * self.contrasts.main.table.total)
@@ -124,7 +126,7 @@ class Comparison(Estimates):
         for place in np.flatnonzero(is_rare & (self._pushes > 0)).tolist():
             variable = layout.variables[place]
             is_rare[place] = variable not in cited and len(variable.rows) < fewest
-        return np.asarray(is_rare & (self._pushes > 0) | self.fit.describes_the_data)
+        return np.asarray(is_rare & (self._pushes > 0))
 
     def _nearest(self) -> tuple[str, ...]:
         """The near copies of the exposure, or failing those whatever lowered the estimate."""

@@ -36,7 +36,7 @@ class Ground(StrEnum):
     WIDENED = "widened"
     COLLINEAR = "inseparable"
     POSITIVITY_VIOLATION = "unmatched"
-    NO_EXPLANATION = "no_explanation"
+    RARE_COVARIATE = "rare_covariate"
     NO_OVERLAP = "no_overlap"
     UNBALANCED = "unbalanced"
 
@@ -50,8 +50,8 @@ class Judgement(NamedTuple):
     names: tuple[str, ...] = ()
 
     def why(self, unit: str) -> str:
-        """The ground of an inconclusive verdict, as a clause."""
-        rule = next(rule for rule in RULES if rule.ground == self.ground)
+        """The ground of an inconclusive verdict, or what `names` did to a signal, as a clause."""
+        rule = next(r for r in RULES if (r.verdict, r.ground) == (self.verdict, self.ground))
         label = self.dissent.label if self.dissent else ""
         names = listed(self.names, most=5) or "a covariate"
         return rule.sentence.format(names=names, dissent=label[:1].lower() + label[1:], unit=unit)
@@ -70,8 +70,8 @@ class Findings:
 
     by_positivity: the fall owed to covariates that the unexposed hardly ever have. It explains
         nothing: it only locates the cases.
-    by_no_explanation: that owed to rare covariates with no claim behind them, and to columns that
-        say how the data were put together.
+    by_rare: that owed to rare covariates with no claim behind them, which may be a few patients.
+    by_make_up: that owed to columns that say how the data were put together.
     fell_by_collinear: the fall is owed most to a near copy of the exposure.
     nearest: finds the covariates that are closest to the exposure.
     """
@@ -81,7 +81,8 @@ class Findings:
     sensitivity_analyses: Sequence[Analysis] = ()
     is_indication: bool = False
     by_positivity: Fall = Fall()  # noqa: RUF009
-    by_no_explanation: Fall = Fall()  # noqa: RUF009
+    by_rare: Fall = Fall()  # noqa: RUF009
+    by_make_up: Fall = Fall()  # noqa: RUF009
     fell_by_collinear: bool = False
     nearest: Callable[[], tuple[str, ...]] = tuple
     has_overlap: bool = True
@@ -111,10 +112,12 @@ class Findings:
             (each for each in further if contradicts(each, self.adjusted, self.limits)), None
         )
 
-    def remains(self, undone: float = 0.0) -> bool:
-        """Whether too much of the crude estimate is left, once this much of its fall is undone."""
+    def remains(self, *undone: Fall) -> bool:
+        """Whether too much of the crude estimate is left, with these parts of its fall undone."""
         before, after = self._both
-        return (after.size + undone) / before.size > 1 - self.limits.explained_share
+        return (
+            after.size + sum(fall.size for fall in undone)
+        ) / before.size > 1 - self.limits.explained_share
 
     @property
     def is_lost_in_noise(self) -> bool:
@@ -186,7 +189,7 @@ RULES = (
     _collinear("fell by chance", lambda it: it.is_lost and it.fell_by_chance),
     Rule(
         "positivity violation",
-        lambda it: it.is_lost and it.remains(it.by_positivity.size),
+        lambda it: it.is_lost and it.remains(it.by_positivity),
         ground=Ground.POSITIVITY_VIOLATION,
         sentence="the signal rests on {unit} with {names}, which hardly ever occurs without the "
         "drug, so either could be the cause",
@@ -194,12 +197,12 @@ RULES = (
     ),
     _collinear("fell by a near copy", lambda it: it.is_lost and it.fell_by_collinear),
     Rule(
-        "no explanation",
-        lambda it: it.is_lost and it.remains(it.by_positivity.size + it.by_no_explanation.size),
-        ground=Ground.NO_EXPLANATION,
-        sentence="the crude signal goes on adjusting for {names}, but neither a handful of {unit} "
-        "nor the make-up of the data is a medical explanation",
-        names=lambda it: it.by_no_explanation.names,
+        "rare covariate",
+        lambda it: it.is_lost and it.by_rare.names and it.remains(it.by_positivity, it.by_rare),
+        ground=Ground.RARE_COVARIATE,
+        sentence="the crude signal goes only with adjustment for {names}, on too few {unit} to "
+        "count as an explanation",
+        names=lambda it: it.by_rare.names,
     ),
     Rule(
         "no overlap",
@@ -215,6 +218,14 @@ RULES = (
         names=lambda it: it.unbalanced,
     ),
     Rule("signal", lambda it: it.signals, Verdict.SIGNAL),
+    Rule(
+        "make-up of the data",
+        lambda it: it.is_lost and it.remains(it.by_positivity, it.by_rare, it.by_make_up),
+        Verdict.NO_SIGNAL,
+        sentence="the crude excess comes largely from how the data were put together ({names}), "
+        "and does not show among {unit} that are alike",
+        names=lambda it: it.by_make_up.names,
+    ),
     Rule("explained", lambda it: it.is_lost, Verdict.EXPLAINED),
     Rule("no signal", lambda _: True, Verdict.NO_SIGNAL),
 )

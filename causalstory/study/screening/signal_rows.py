@@ -84,7 +84,7 @@ def _reason(comparison: Comparison) -> str | None:
         remarks.append("The event is a probable indication of the drug.")
     if judgement.verdict == Verdict.NOT_ESTIMABLE:
         remarks.append(comparison.adjusted.note)
-    elif judgement.ground is not None:
+    elif judgement.ground or judgement.names:
         why = judgement.why(population.unit)
         remarks.append(f"{why[0].upper()}{why[1:]}.")
     elif judgement.verdict == Verdict.SIGNAL and comparison.adjustment_set.collinear:

@@ -1,0 +1,74 @@
+import json
+import re
+from dataclasses import fields
+from pathlib import Path
+
+import pytest
+
+import causalstory as cs
+from causalstory.grounding.thresholds import Thresholds
+from tests.study.worlds import as_table, assess, confounded
+
+STORED = Path(__file__).parent / "stored"
+
+
+def test_a_spec_is_frozen_hashable_and_read_back_whole(tmp_path):
+    known = cs.Constraints(tiers=[["a"], ["b"]], priors={("a", "b"): 1.5})
+    spec = cs.StudySpec(exclude="gout", as_of=2021, constraints=known, thresholds={"widening": 3})
+    again = cs.StudySpec.load(spec.save(tmp_path / "spec.json"))
+    assert (again, hash(again)) == (spec, hash(spec))
+    with pytest.raises(AttributeError):
+        spec.role = "suspect"
+
+
+def test_the_settings_of_a_result_give_the_same_result_again(run, tmp_path):
+    confounded(as_table).to_csv(data := tmp_path / "table.csv", index=False)
+    command = ("assess", data, "--drug", "drugol", "--event", "rash", "--out")
+    run(
+        *command,
+        tmp_path / "a",
+        "--exclude",
+        "gout",
+        "--bootstraps",
+        0,
+        "--threshold",
+        "fewest_cases=4",
+    )
+    run(*command, tmp_path / "b", "--spec", tmp_path / "a")
+    first, second = (json.loads((tmp_path / name / "result.json").read_text()) for name in "ab")
+    assert first == second
+    assert (first["verdict"], first["settings"]["thresholds"]["fewest_cases"]) == ("signal", 4)
+
+
+def test_the_settings_of_a_version_1_result_open():
+    assert cs.StudySpec.load(STORED / "assessment_v1").thresholds == Thresholds()
+
+
+def test_a_threshold_reaches_the_verdict():
+    records = confounded(effect=2)
+    assert assess(records).verdict == "signal"
+    assert assess(records, thresholds={"fewest_cases": 10_000}).verdict == "no_signal"
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"thresholds": {"fewest_case": 3}}, "no threshold 'fewest_case'.*'fewest_cases'"),
+        ({"thresholds": {"fewest_cases": 2.5}}, "whole number from 1"),
+        ({"thresholds": {"proxy_share": "most"}}, "from 0 to 1; got 'most'"),
+        ({"keep_duplicates": "no"}, "cannot be 'no'"),
+        ({"spec": __file__}, "not JSON"),
+    ],
+)
+def test_a_bad_setting_is_named(settings, message):
+    with pytest.raises(cs.InputError, match=message):
+        cs.StudySpec.of(**settings)
+
+
+def test_the_manual_gives_every_threshold_with_its_default():
+    page = (Path(__file__).parents[2] / "docs/settings.md").read_text()
+    told = {
+        n: float(v.replace(",", ""))
+        for n, v in re.findall(r"^\| `(\w+)` \| ([\d.,]+) \|", page, re.M)
+    }
+    assert told == {each.name: each.default for each in fields(Thresholds)}
