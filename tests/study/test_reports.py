@@ -248,7 +248,9 @@ def test_dates_put_a_rescue_drug_first():
     drug = world.logistic(-3, (9, salvex))
     tables = tidy({"drugol": drug, "salvex": salvex}, {"rash": world.logistic(-3.5, (5, salvex))})
     tables["reports"]["event_date"], tables["drugs"]["start_date"] = "2020-06-01", "2019-01-01"
-    result = assess(Reports.from_frames(**tables), claims("salvex TREATS rash 6"))
+    result = assess(
+        Reports.from_frames(**tables), claims("salvex TREATS rash 6", "salvex CAUSES rash 1")
+    )
     assert "Dates put it before the event" in candidate(result, "salvex").reason
     assert result.verdict == "explained"
 
