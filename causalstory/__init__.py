@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from causalstory.grounding.discovery import discover
     from causalstory.kg.extract import extract_claims
     from causalstory.kg.graph import KnowledgeGraph
+    from causalstory.records.preparing import prepare
     from causalstory.records.reading import read_records
     from causalstory.study.assess import assess
     from causalstory.study.case_review.review import review_report
@@ -40,6 +41,7 @@ __all__ = [
     "discover",
     "explore",
     "extract_claims",
+    "prepare",
     "progression",
     "read_records",
     "review_report",
@@ -59,6 +61,7 @@ _HOMES = {
     "review_report": "study.case_review.review",
     "explore": "study.literature",
     "extract_claims": "kg.extract",
+    "prepare": "records.preparing",
     "read_records": "records.reading",
     "screen": "study.screen",
     "simulate": "study.simulator",

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from causalstory import __version__
-from causalstory.cli import assess, cases, discover, kg, progression, screen
+from causalstory.cli import assess, cases, discover, kg, prepare, progression, screen
 from causalstory.cli.console import fail, showing_progress
 from causalstory.errors import CausalStoryError
 from causalstory.files.inputs import sparing_inputs
@@ -17,7 +17,7 @@ from causalstory.files.inputs import sparing_inputs
 __all__ = ["app", "main"]
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for commands in (assess, screen, discover):
+for commands in (prepare, assess, screen, discover):
     app.add_typer(commands.app)
 app.add_typer(kg.app, name="kg")
 app.add_typer(cases.app, name="cases")

@@ -26,22 +26,13 @@ def with_recorded_indications(
     knowledge: KnowledgeGraph, reports: Reports, limits: Thresholds
 ) -> KnowledgeGraph:
     """A copy of `knowledge` that also holds the well-supported indications of the reports."""
-    drugs = reports.drugs
-    informative = [name for name in drugs["indication"].cat.categories if not says_nothing(name)]
-    stated = drugs.loc[
-        drugs["indication"].isin(informative), ["report", "ingredient", "indication"]
-    ]
-    stated = stated.drop_duplicates()
-    counts = stated.groupby(["ingredient", "indication"], observed=True).size()
-    totals = stated.groupby("ingredient", observed=True)["report"].nunique()
-    needed = (
-        limits.smallest_indication_share
-        * totals.reindex(counts.index.get_level_values(0)).to_numpy()
-    )
-    supported = counts[counts >= np.maximum(needed, limits.fewest_indication_reports)]
+    counts = reports.indication_counts(_EMPTY)
+    share, fewest = limits.smallest_indication_share, limits.fewest_indication_reports
+    is_supported = counts["n_reports"] >= np.maximum(share * counts["n_stated"], fewest)
+    supported = counts.loc[is_supported, ["ingredient", "indication", "n_reports"]]
     extended = knowledge.copy()
     if len(supported):
-        claims = supported.rename_axis(["subject", "object"]).reset_index(name="count")
+        claims = supported.set_axis(["subject", "object", "count"], axis=1).reset_index(drop=True)
         claims = claims.astype({"subject": "str", "object": "str"}).assign(predicate="TREATS")
         extended.add_claims(claims, source=RECORDED, origin="data", curated=False)
     return extended

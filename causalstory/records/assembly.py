@@ -1,127 +1,93 @@
-"""The last stage of every reader: name the ingredients, drop repeats, keep complete reports."""
+"""The last stage of every reader: drop what says nothing, and make a part of a store."""
 
-from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from causalstory.records import codes
-from causalstory.records.attrition import Source, Step, removals
-from causalstory.records.columns import recode, stack
-from causalstory.records.products import CLEANED, UNSPECIFIED, IngredientMap
-from causalstory.records.reports import LAST_STEP_OF_READING, Reports
+from causalstory.records.attrition import Step, removals
+from causalstory.records.store.part import SCHEMAS, Origin, Part, conformed
 
-__all__ = ["Batch", "assemble"]
+__all__ = ["assemble"]
 
 _OLDEST_AGE = 120
-
-_UNMAPPED = "not given, so the row keeps the product's name, which may be a brand"
-_DRUG_COLUMNS = [
-    "report",
-    "ingredient",
-    "role",
-    "indication",
-    "dechallenge",
-    "rechallenge",
-    "start_date",
-    "end_date",
-    "start_period",
-    "end_period",
-    "mapping",
-]
-
-
-@dataclass(frozen=True, eq=False)
-class Batch:
-    """One quarter or folder in the columns of `Reports`, its drugs still product and substance."""
-
-    reports: pd.DataFrame
-    drugs: pd.DataFrame
-    reactions: pd.DataFrame
-    outcomes: pd.DataFrame
+_HEAVIEST_KG = 650
 
 
 def assemble(
-    batches: list[Batch],
+    origin: Origin,
     steps: Iterable[Step],
-    sources: Iterable[Source],
+    *,
+    reports: pd.DataFrame,
+    drugs: pd.DataFrame,
+    reactions: pd.DataFrame,
+    outcomes: pd.DataFrame,
+    deleted: Sequence[str] = (),
     covariates: Sequence[str] = (),
-) -> Reports:
-    """Pool batches that share no report. The list is emptied as it goes, to free their memory."""
-    names = IngredientMap(batch.drugs for batch in batches)
-    dropped: Counter[str] = Counter()
-    finished: list[Batch] = []
-    while batches:
-        first_report = sum(len(batch.reports) for batch in finished)
-        finished.append(_finish(batches.pop(0), first_report, names, dropped))
-    reports, drugs, reactions, outcomes = (
-        stack([getattr(batch, frame) for batch in finished])
-        for frame in ("reports", "drugs", "reactions", "outcomes")
+) -> Part:
+    """The frames have columns of `SCHEMAS`, and `covariates` names the user's in `reports`."""
+    reports, blanked = _plausible(reports)
+    drugs, names, dropped = _usable(drugs)
+    event = reports["event_date"].to_numpy()[drugs["report"]]
+    start = drugs["start_date"].to_numpy()
+    own = [name for name in covariates if name not in SCHEMAS["reports"].names[1:]]
+    standard = reports.drop(columns=own).assign(report=np.arange(len(reports)))
+    mixed = {name: "str" for name in own if reports[name].dtype == object}
+    frames = {
+        "reports": standard,
+        "drugs": drugs.assign(start_order=(start > event).astype(np.int8) - (start < event)),
+        "names": names,
+        "reactions": _each_once(reactions),
+        "outcomes": outcomes.dropna().drop_duplicates(),
+        "deleted": pd.DataFrame({"case_id": pd.Series(deleted, dtype="str")}),
+        "covariates": reports[own].astype(mixed),
+    }
+    tables = {kind: conformed(kind, frame) for kind, frame in frames.items()}
+    return Part(origin, len(reports), (*steps, *dropped, *blanked), tuple(covariates), tables)
+
+
+def _plausible(reports: pd.DataFrame) -> tuple[pd.DataFrame, list[Step]]:
+    steps: list[Step] = []
+    for column, noun, most, unit in (
+        ("age_years", "age", _OLDEST_AGE, "years"),
+        ("weight_kg", "weight", _HEAVIEST_KG, "kg"),
+    ):
+        values = reports[column].astype(float)
+        is_impossible = (values < 0) | (values > most)
+        reports = reports.assign(**{column: values.mask(is_impossible)})
+        reason = f"{noun} outside 0 to {most} {unit}, treated as missing"
+        steps += removals({reason: is_impossible.sum()}, reports[column].count(), f"{noun}s")
+    return reports, steps
+
+
+def _usable(drugs: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame, list[Step]]:
+    """The rows to keep, and their distinct pairs of product and substance."""
+    product, substance = (
+        drugs[name].cat.codes.to_numpy(np.int64) for name in ("product", "substance")
     )
-    finished.clear()
-
-    ages = reports["age_years"]
-    impossible = (ages < 0) | (ages > _OLDEST_AGE)
-    blanked = {f"age outside 0 to {_OLDEST_AGE} years, treated as missing": impossible.sum()}
-    reports["age_years"] = ages.mask(impossible)
-    unmapped = int(((drugs["mapping"] == CLEANED) & (drugs["ingredient"] != UNSPECIFIED)).sum())
-    everything = [
-        *steps,
-        *removals(dropped, len(drugs), "drug rows"),
-        *removals({_UNMAPPED: unmapped}, len(drugs) - unmapped, "known ingredients"),
-        *removals(blanked, reports["age_years"].count(), "ages"),
-    ]
-    attrition = tuple(sorted(everything, key=lambda step: step.unit == "reports"))
-    pooled = Reports(
-        reports,
-        drugs,
-        reactions,
-        outcomes,
-        tuple(covariates),
-        attrition,
-        tuple(sorted(sources)),
-        names.products(),
-    )
-    pooled = pooled.where(_has_rows(pooled.drugs, len(pooled)), "no drug")
-    return pooled.where(_has_rows(pooled.reactions, len(pooled)), LAST_STEP_OF_READING)
-
-
-def _finish(batch: Batch, first_report: int, names: IngredientMap, dropped: Counter[str]) -> Batch:
-    drugs, nameless = names.expand(batch.drugs)
-    not_given = drugs["role"] == codes.NOT_GIVEN
-    drugs = drugs[~not_given] if not_given.any() else drugs
-    drugs["role"] = recode(drugs["role"], lambda role: None if role == codes.NOT_GIVEN else role)
-    distinct = _without_repeats(drugs[_DRUG_COLUMNS])
-    dropped["no drug name"] += nameless
-    dropped["drug not administered"] += int(not_given.sum())
-    dropped["repeats another row of its report"] += len(drugs) - len(distinct)
-
-    def numbered(rows: pd.DataFrame) -> pd.DataFrame:
-        return rows.assign(report=(rows["report"] + first_report).astype(np.int32))
-
-    return Batch(
-        batch.reports,
-        numbered(distinct),
-        numbered(_each_once(batch.reactions)),
-        numbered(batch.outcomes.dropna().drop_duplicates()),
-    )
-
-
-def _without_repeats(drugs: pd.DataFrame) -> pd.DataFrame:
-    """Few drugs are listed twice on a report, so only those rows are compared in full."""
-    repeated = drugs.duplicated(["report", "ingredient"], keep=False)
-    repeated[repeated] = drugs[repeated].drop(columns="mapping").duplicated()
-    return drugs[~repeated]
+    drugs = drugs.assign(name=(product + 1) << 32 | substance + 1).reset_index(drop=True)
+    is_named = drugs["name"] > 0
+    is_given = is_named & (drugs["role"] != codes.NOT_GIVEN)
+    # Few drugs are listed twice on a report, so only those rows are compared in full.
+    is_repeat = drugs.duplicated(["report", "name"], keep=False) & is_given
+    is_repeat[is_repeat] = drugs[is_repeat].duplicated()
+    dropped = {
+        "no drug name": (~is_named).sum(),
+        "drug not administered": (is_named & ~is_given).sum(),
+        "repeats another row of its report": is_repeat.sum(),
+    }
+    drugs = drugs[is_given & ~is_repeat]
+    number, pairs = pd.factorize(drugs["name"], sort=True)
+    example = np.zeros(len(pairs), dtype=np.intp)
+    example[number] = np.arange(len(number))
+    names = drugs[["product", "substance"]].iloc[example].assign(rows=np.bincount(number))
+    return drugs.assign(name=number), names, list(removals(dropped, len(drugs), "drug rows"))
 
 
 def _each_once(reactions: pd.DataFrame) -> pd.DataFrame:
     """A reaction that is listed twice recurred if either row says so."""
+    reactions = reactions.reset_index(drop=True)
     recurred = reactions.sort_values("recurred", ascending=False, kind="stable")
     repeats = recurred.index[recurred.duplicated(["report", "reaction"])]
     return reactions.drop(index=repeats)
-
-
-def _has_rows(rows: pd.DataFrame, n_reports: int) -> np.ndarray:
-    return np.bincount(rows["report"], minlength=n_reports) > 0

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from causalstory.files.tables import Table
 
-__all__ = ["Source", "Step", "removals", "table_steps"]
+__all__ = ["Source", "Step", "pooled_steps", "removals", "table_steps"]
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,17 @@ def removals(counts: Mapping[str, int], remaining: int, unit: str) -> Iterable[S
         left -= count
         if count:
             yield Step(reason, int(count), int(left), unit)
+
+
+def pooled_steps(sources: Iterable[Iterable[Step]]) -> list[Step]:
+    """The steps of several sources, those with the same reason added up."""
+    pooled: dict[tuple[str, str], Step] = {}
+    for steps in sources:
+        for step in steps:
+            same = pooled.get((step.step, step.unit), Step("", 0, 0))
+            removed, remaining = same.removed + step.removed, same.remaining + step.remaining
+            pooled[step.step, step.unit] = Step(step.step, removed, remaining, step.unit)
+    return list(pooled.values())
 
 
 def table_steps(table: Table, unit: str) -> Iterable[Step]:

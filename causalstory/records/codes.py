@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 
 import pandas as pd
 
@@ -9,7 +10,9 @@ from causalstory.files.values import NOT_AVAILABLE, parse_dates
 from causalstory.records.columns import recode, spread
 
 __all__ = [
+    "AGE_GROUPS",
     "CHALLENGES",
+    "KG_PER_UNIT",
     "NOT_GIVEN",
     "OUTCOMES",
     "PARTIAL_DATE",
@@ -18,6 +21,7 @@ __all__ = [
     "SEXES",
     "SUSPECTS",
     "YEARS_PER_UNIT",
+    "age_groups",
     "code_key",
     "complete_dates",
     "decoded",
@@ -40,7 +44,17 @@ YEARS_PER_UNIT = {
     "DY": 1 / 365.25,
     "HR": 1 / (24 * 365.25),
 }
+KG_PER_UNIT = {"KG": 1.0, "KGS": 1.0, "LBS": 0.45359237, "GMS": 0.001}
 
+# The age in years at which each group ends. FDA gives the names only; the first four are ICH E11's.
+_AGE_GROUP_ENDS = {
+    "neonate": 28 / 365.25,
+    "infant": 2,
+    "child": 12,
+    "adolescent": 18,
+    "adult": 65,
+    "elderly": 120.001,
+}
 _UNKNOWN = NOT_AVAILABLE | {"u", "none", "ns", "not specified", "unspecified"}
 _UNKNOWN |= {"not reported", "not known"}
 
@@ -71,6 +85,7 @@ CHALLENGES = _codes(
         "not applicable": "d, does not apply, not done",
     }
 )
+AGE_GROUPS = _codes(dict(zip(_AGE_GROUP_ENDS, "nictae", strict=True)))
 SEXES = _codes({"F": "female, woman, women, w, girl", "M": "male, man, men, boy"}) | dict.fromkeys(
     ["other", "o", "x", "i", "intersex", "non binary", "nonbinary", "undetermined"]
 )
@@ -97,6 +112,18 @@ def decoded(column: pd.Series, codes: Codes) -> pd.Series:
     return recode(column, lambda text: codes.get(code_key(text)))
 
 
+def age_groups(years: pd.Series, stated: pd.Series | None = None) -> pd.Series:
+    """The group of each age, or where there is none the group that the report states."""
+    ends, names = [0, *_AGE_GROUP_ENDS.values()], list(_AGE_GROUP_ENDS)
+    groups = pd.cut(years, ends, right=False, labels=names, ordered=False)
+    return (
+        groups
+        if stated is None
+        else groups.fillna(stated.cat.set_categories(groups.cat.categories))
+    )
+
+
+@lru_cache(maxsize=2**17)
 def term(text: str) -> str:
     """A reaction or indication in lower case. Legacy files write an apostrophe as a caret."""
     plain = unicodedata.normalize("NFKC", text).lower().replace("^", "'").replace("’", "'")
@@ -106,7 +133,11 @@ def term(text: str) -> str:
 def complete_dates(column: pd.Series) -> pd.Series:
     """FDA's `YYYYMMDD` dates as datetime64. A partial or impossible date is null."""
     values = column.astype("category")
-    dates = parse_dates(pd.Series(values.cat.categories, dtype="str"), day_first=False)
+    texts = pd.Series(values.cat.categories, dtype="str")
+    dates = pd.to_datetime(texts.where(texts.str.len() == 8), format="%Y%m%d", errors="coerce")
+    dates = dates.astype("datetime64[us]")
+    if (is_rewritten := dates.isna() & ~texts.str.fullmatch(r"\d{1,8}")).any():
+        dates[is_rewritten] = parse_dates(texts[is_rewritten], day_first=False)
     return spread(values, dates.where(dates.dt.year.between(1900, 2099)))
 
 

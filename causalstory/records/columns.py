@@ -1,6 +1,6 @@
 """Work on columns once for each distinct value, however many rows there are."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
@@ -8,7 +8,7 @@ import pandas as pd
 from causalstory.files.tables import Table
 from causalstory.files.values import one_spelling
 
-__all__ = ["as_variable", "recode", "spread", "stack"]
+__all__ = ["as_variable", "recode", "spread"]
 
 _MOST_LEVELS = 1000
 
@@ -31,20 +31,3 @@ def spread(column: pd.Series, by_category: pd.Series) -> pd.Series:
     """Give each row of a categorical column the value that stands at its category's position."""
     values = by_category.array.take(column.cat.codes.to_numpy(np.intp), allow_fill=True)
     return pd.Series(values, index=column.index)
-
-
-def stack(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
-    """Frames one below another. A column that is categorical in all of them stays so."""
-    if len(frames) == 1:
-        return frames[0].reset_index(drop=True)
-    shared = {}
-    for name in frames[0].select_dtypes("category"):
-        columns = [frame.get(name) for frame in frames]
-        if all(column is not None and column.dtype == "category" for column in columns):
-            values = set().union(*(column.cat.categories.tolist() for column in columns))
-            shared[name] = pd.Index(sorted(values), dtype=None if values else "str")
-    aligned = [
-        frame.assign(**{name: frame[name].cat.set_categories(shared[name]) for name in shared})
-        for frame in frames
-    ]
-    return pd.concat(aligned, ignore_index=True)

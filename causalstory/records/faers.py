@@ -1,215 +1,132 @@
-"""Turn FAERS extracts into reports: the latest version of each case that FDA has not deleted.
+"""Turn a FAERS extract into a part of a store, with every version of every case that it holds."""
 
-DuckDB first chooses among the DEMO rows of all extracts. The far larger tables are then joined
-one extract at a time, as integer codes, so working memory is that of one quarter.
-"""
-
-import logging
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from itertools import chain
 from typing import Protocol
 
-import duckdb
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from causalstory.errors import InputError, StoreError
-from causalstory.files.scratch import Scratch
+from causalstory.errors import InputError
 from causalstory.records import codes
-from causalstory.records.assembly import Batch, assemble
-from causalstory.records.attrition import Source, Step, removals
+from causalstory.records.assembly import assemble
+from causalstory.records.attrition import Step, removals
 from causalstory.records.columns import recode, spread
-from causalstory.records.quarters import COLUMNS, schema
-from causalstory.records.reports import Reports
+from causalstory.records.quarter_tables import COLUMNS, schema
+from causalstory.records.store.part import Origin, Part
 
 __all__ = ["Extract", "read_faers"]
 
-logger = logging.getLogger(__name__)
-
 _THREADS = 2
-_DATABASE = {"memory_limit": "400MB", "threads": str(_THREADS)}
-
-_FATES = ("deleted by FDA", "earlier version of a case", "same report under another case number")
-_KEPT = len(_FATES)
-
-# Legacy reports have no version, so any later report of their case outranks them.
-_CHOOSE_VERSIONS = f"""
-WITH versions AS (
-    SELECT part, line, id,
-        coalesce(case_id IN (SELECT case_id FROM deleted), false) AS is_deleted,
-        case_id IS NOT NULL AND row_number() OVER (
-            PARTITION BY case_id
-            ORDER BY try_cast(version AS DOUBLE) DESC NULLS LAST,
-                try_cast(received AS INTEGER) DESC NULLS LAST,
-                try_cast(id AS BIGINT) DESC NULLS LAST, part DESC, line DESC
-        ) > 1 AS is_earlier
-    FROM demo
-)
-SELECT CASE
-    WHEN is_deleted THEN 0
-    WHEN is_earlier THEN 1
-    WHEN id IS NOT NULL AND row_number() OVER (
-        PARTITION BY id ORDER BY is_deleted OR is_earlier, part DESC, line DESC
-    ) > 1 THEN 2
-    ELSE {_KEPT}
-END::TINYINT AS fate
-FROM versions ORDER BY part, line
-"""
-
-# (report, seq) can repeat in all three tables, so each side is reduced before the join. Dates are
-# codes that sort as the dates do, and -1 is null: treatment ends when its last course does.
-_LINK_DRUGS = """
-WITH treatment AS (
-    SELECT report, seq, min(started) FILTER (started >= 0) AS started,
-        arg_max(ended, started * (1::BIGINT << 32) + ended) AS ended
-    FROM ther WHERE seq IS NOT NULL GROUP BY ALL
-),
-reasons AS (SELECT DISTINCT report, seq, indication FROM indi WHERE indication >= 0)
-SELECT position, coalesce(indication, -1) AS indication,
-    coalesce(started, -1) AS started, coalesce(ended, -1) AS ended
-FROM drug LEFT JOIN treatment USING (report, seq) LEFT JOIN reasons USING (report, seq)
-ORDER BY report, position, indication
-"""
+_CHILDREN = ("drug", "indi", "ther", "reac", "outc", "rpsr")
+_UNCODED = ("id", "case_id", "maker_number", "authority_number", "literature")
+_FEWEST_LOST = 20
 
 
 class Extract(Protocol):
-    """A download that can be read as the tables of `quarters.COLUMNS`."""
+    """A download that can be read as the tables of `quarter_tables.COLUMNS`."""
 
     @property
-    def label(self) -> str:
-        """Sorts later for a later extract."""
+    def origin(self) -> Origin: ...
 
-    @property
-    def source(self) -> Source: ...
+    def name_of(self, kind: str) -> str:
+        """The file that a table is in."""
 
     def rows(self, kind: str, steps: list[Step]) -> Iterable[pa.Table]: ...
 
     def deleted_cases(self) -> Sequence[str]: ...
 
 
-def read_faers(extracts: Iterable[Extract]) -> Reports:
-    """Pool extracts. Their order does not matter, and one that is given twice is read once."""
-    ordered = sorted(extracts, key=lambda extract: (extract.label, extract.source))
-    parts = list({(part.label, part.source.checksum): part for part in ordered}.values())
-    steps: list[Step] = []
-    demos = [_table(part, "demo", steps, plain=("id", "case_id")) for part in parts]
-    with _database() as database:
-        chosen = _choose_versions(database, parts, demos, steps)
-        batches = [
-            _batch(database, part, demos.pop(0), keep, steps)
-            for part, keep in zip(parts, chosen, strict=True)
-        ]
-    return assemble(batches, steps, {part.source for part in parts})
+def read_faers(extract: Extract) -> Part:
+    counted: dict[str, list[Step]] = {kind: [] for kind in ("demo", *_CHILDREN)}
+    demo = _table(extract, "demo", counted["demo"])
+    ids = demo["id"].combine_chunks()
+    with ThreadPoolExecutor(_THREADS) as pool:
+        linked = pool.map(lambda kind: _linked(extract, kind, ids, counted[kind]), _CHILDREN)
+        (drug, strays), (indi, _), (ther, _), (reac, _), (outc, _), (rpsr, _) = linked
+    _refuse_if_cut(extract, len(ids), {"drug": drug, "reac": reac}, strays)
+    steps = list(chain(*counted.values()))
+    reactions = _reactions(reac, extract.origin.sources[0].name, steps)
+    return assemble(
+        extract.origin,
+        steps,
+        reports=_reports(demo.to_pandas()).assign(report_source=_sources(rpsr)),
+        drugs=_drugs(_join_drugs(drug, indi, ther)),
+        reactions=reactions,
+        outcomes=outc.assign(outcome=codes.decoded(outc["outcome"], codes.OUTCOMES)),
+        deleted=extract.deleted_cases(),
+    )
 
 
-@contextmanager
-def _database() -> Iterator[duckdb.DuckDBPyConnection]:
-    with Scratch() as spill:
-        try:
-            with duckdb.connect(config={**_DATABASE, "temp_directory": str(spill)}) as database:
-                database.execute("SET enable_progress_bar = false")
-                yield database
-        except (duckdb.IOException, duckdb.OutOfMemoryException) as error:
-            raise StoreError(f"Not enough room in {spill} to join the tables: {error}") from error
-
-
-def _table(part: Extract, kind: str, steps: list[Step], plain: Sequence[str] = ()) -> pa.Table:
-    """One table, each column coded as it arrives unless it is named in `plain`."""
+def _table(extract: Extract, kind: str, steps: list[Step]) -> pa.Table:
+    """One table, most of its columns coded as they arrive."""
 
     def coded(piece: pa.Table) -> pa.Table:
         return pa.table(
-            {n: piece[n] if n in plain else piece[n].dictionary_encode() for n in COLUMNS[kind]}
+            {n: piece[n] if n in _UNCODED else piece[n].dictionary_encode() for n in COLUMNS[kind]}
         )
 
-    return pa.concat_tables(map(coded, chain([schema(kind).empty_table()], part.rows(kind, steps))))
-
-
-def _choose_versions(
-    database: duckdb.DuckDBPyConnection,
-    parts: Sequence[Extract],
-    demos: Sequence[pa.Table],
-    steps: list[Step],
-) -> list[np.ndarray]:
-    """For each extract, which of its DEMO rows to keep."""
-    deleted = [case for part in parts for case in part.deleted_cases()]
-    keys = [
-        demo.select(["id", "case_id", "version", "received"])
-        .append_column("part", [np.full(len(demo), number, dtype=np.int32)])
-        .append_column("line", [np.arange(len(demo), dtype=np.int32)])
-        for number, demo in enumerate(demos)
-    ]
-    database.register("deleted", pa.table({"case_id": pa.array(deleted, pa.string())}))
-    database.register("demo", pa.concat_tables(keys))
-    fate = database.sql(_CHOOSE_VERSIONS).fetchnumpy()["fate"]
-    *removed, kept = np.bincount(fate, minlength=_KEPT + 1).tolist()
-    steps.append(Step("read", 0, len(fate)))
-    steps.extend(removals(dict(zip(_FATES, removed, strict=True)), kept, "reports"))
-    return np.split(fate == _KEPT, np.cumsum([len(demo) for demo in demos[:-1]], dtype=int))
-
-
-def _batch(
-    database: duckdb.DuckDBPyConnection,
-    part: Extract,
-    demo: pa.Table,
-    keep: np.ndarray,
-    steps: list[Step],
-) -> Batch:
-    logger.info("Reading %s", part.source.name)
-    ids = pa.concat_arrays([demo["id"].filter(rows).combine_chunks() for rows in (keep, ~keep)])
-    counted: dict[str, list[Step]] = {kind: [] for kind in ("drug", "indi", "ther", "reac", "outc")}
-    with ThreadPoolExecutor(_THREADS) as pool:
-        drug, indi, ther, reac, outc = pool.map(
-            lambda kind: _linked(part, kind, ids, int(keep.sum()), counted[kind]), counted
-        )
-    steps.extend(chain(*counted.values()))
-    return Batch(
-        _reports(demo.filter(keep).to_pandas()),
-        _drugs(_join_drugs(database, drug, indi, ther)),
-        _reactions(reac, part.source.name, steps),
-        outc.assign(outcome=codes.decoded(outc["outcome"], codes.OUTCOMES)),
-    )
+    pieces = chain([schema(kind).empty_table()], extract.rows(kind, steps))
+    return pa.concat_tables(map(coded, pieces))
 
 
 def _linked(
-    part: Extract, kind: str, ids: pa.Array, n_kept: int, steps: list[Step]
-) -> pd.DataFrame:
-    """A table's rows for the chosen reports, whose ids are the first `n_kept` of `ids`."""
-    table = _table(part, kind, steps, plain=("id",))
+    extract: Extract, kind: str, ids: pa.Array, steps: list[Step]
+) -> tuple[pd.DataFrame, int]:
+    """A table's rows under each DEMO row that has their id, and how many of its ids none has."""
+    table = _table(extract, kind, steps)
     report = pc.index_in(table["id"], ids, skip_nulls=True).fill_null(-1).to_numpy()
-    orphans = int((report < 0).sum())
-    counts = {f"{part.source.name}: no DEMO row": orphans}
-    steps.extend(removals(counts, len(report) - orphans, f"{kind.upper()} lines"))
-    rows = table.drop_columns("id").to_pandas()
-    rows.insert(0, "report", report)
-    return rows[(report >= 0) & (report < n_kept)].sort_values("report", kind="stable")
+    orphans = table["id"].filter(report < 0)
+    counts = {f"{extract.origin.sources[0].name}: no DEMO row": len(orphans)}
+    steps.extend(removals(counts, len(report) - len(orphans), f"{kind.upper()} lines"))
+    rows = table.drop_columns("id").to_pandas().assign(report=report)[report >= 0]
+    if len(rows) and len(ids.unique()) < len(ids):
+        first = pc.index_in(ids, ids, skip_nulls=True).fill_null(-1).to_numpy()
+        listed = pd.DataFrame({"first": first, "report": np.arange(len(ids), dtype=np.int32)})
+        rows = rows.rename(columns={"report": "first"}).merge(listed).drop(columns="first")
+    return rows.sort_values("report", kind="stable"), len(orphans.unique())
 
 
-def _join_drugs(
-    database: duckdb.DuckDBPyConnection, drug: pd.DataFrame, indi: pd.DataFrame, ther: pd.DataFrame
-) -> pd.DataFrame:
-    """Each drug row with its dates, once for each of its indications."""
-    joined = {
-        "indication": recode(indi["indication"], codes.term),
-        "started": recode(ther["started"], str),
-        "ended": recode(ther["ended"], str),
-    }
-    numbers = {name: column.cat.codes.astype(np.int32) for name, column in joined.items()}
-    database.register("drug", _keys(drug).assign(position=np.arange(len(drug), dtype=np.int32)))
-    database.register("indi", _keys(indi).assign(indication=numbers["indication"]))
-    database.register(
-        "ther", _keys(ther).assign(started=numbers["started"], ended=numbers["ended"])
-    )
-    links = database.sql(_LINK_DRUGS).fetchnumpy()
-    found = {n: pd.Categorical.from_codes(links[n], dtype=joined[n].dtype) for n in joined}
-    return drug.iloc[links["position"]].reset_index(drop=True).assign(**found)
+def _refuse_if_cut(
+    extract: Extract, n_reports: int, tables: dict[str, pd.DataFrame], n_strays: int
+) -> None:
+    """Every report has a drug and a reaction, so one table that stops early has been cut.
+
+    In a sample of each file's first rows no table is whole, and nothing can be told.
+    """
+    present = {kind: rows["report"].unique() for kind, rows in tables.items()}
+    is_whole = {kind: len(found) > 0.9 * n_reports for kind, found in present.items()}
+    cut = {}
+    for kind, other in (("drug", "reac"), ("reac", "drug")):
+        n_lacking, n_last = (
+            n_reports - len(present[kind]),
+            n_reports - 1 - present[kind].max(initial=-1),
+        )
+        if is_whole[other] and max(n_last, n_lacking - n_reports // 4) >= _FEWEST_LOST:
+            cut[kind] = n_lacking
+    if all(is_whole.values()) and n_strays >= max(_FEWEST_LOST, n_reports // 10):
+        cut["demo"] = n_strays
+    for kind, n_lacking in cut.items() if extract.origin.fingerprint else ():
+        raise InputError(
+            f"{extract.name_of(kind)} seems to be cut short: it has no row for {n_lacking:,} "
+            "reports that the quarter's other files hold. Download or unpack the quarter again."
+        )
 
 
-def _keys(rows: pd.DataFrame) -> pd.DataFrame:
-    return pd.DataFrame({"report": rows["report"], "seq": _numbers(rows["seq"])})
+def _join_drugs(drug: pd.DataFrame, indi: pd.DataFrame, ther: pd.DataFrame) -> pd.DataFrame:
+    """Each drug row once for each of its indications and each of its courses.
+
+    (report, seq) can repeat in all three tables, so each side is made distinct before the join.
+    """
+    rows = drug.assign(seq=_numbers(drug["seq"]))
+    for side in (indi.assign(indication=recode(indi["indication"], codes.term)), ther):
+        said = side.dropna(how="all", subset=side.columns.difference(["report", "seq"]))
+        said = said.assign(seq=_numbers(said["seq"])).dropna(subset="seq").drop_duplicates()
+        rows = rows.merge(said, how="left", on=["report", "seq"])
+    return rows
 
 
 def _numbers(column: pd.Series) -> pd.Series:
@@ -217,21 +134,44 @@ def _numbers(column: pd.Series) -> pd.Series:
     return spread(column, numbers.astype(float))
 
 
+def _in_units(amount: pd.Series, unit: pd.Series, sizes: dict[str, float]) -> pd.Series:
+    return _numbers(amount) * recode(unit, str.upper).map(sizes).astype(float)
+
+
 def _reports(demo: pd.DataFrame) -> pd.DataFrame:
-    unit = recode(demo["age_unit"], str.upper).map(codes.YEARS_PER_UNIT).astype(float)
+    age = _in_units(demo["age"], demo["age_unit"], codes.YEARS_PER_UNIT)
+    stated = codes.decoded(demo["age_group"], codes.AGE_GROUPS)
     return pd.DataFrame(
         {
             "report_id": demo["id"],
-            "case_id": demo["case_id"],
-            "age_years": _numbers(demo["age"]) * unit,
+            "age_years": age,
+            "age_group": codes.age_groups(age, stated),
+            "weight_kg": _in_units(demo["weight"], demo["weight_unit"], codes.KG_PER_UNIT),
             "sex": codes.decoded(demo["sex"], codes.SEXES),
             "event_date": codes.complete_dates(demo["event"]),
             "received_date": codes.complete_dates(demo["received"]),
+            "first_received_date": codes.complete_dates(demo["first_received"]),
             "event_period": codes.partial_dates(demo["event"]),
             "reporter": recode(demo["reporter"], _occupation),
-            "country": recode(demo["country"], str.upper),
+            "case_version": _numbers(demo["version"]),
+            **{name: demo[name] for name in _UNCODED[1:]},
+            **{
+                name: recode(demo[name], str.upper)
+                for name in ("country", "occurrence_country", "report_type", "maker")
+            },
         }
     )
+
+
+def _sources(rpsr: pd.DataFrame) -> pd.Series:
+    """A report's sources in one cell, as in `FGN,HP`."""
+    named = rpsr.assign(source=recode(rpsr["source"], str.upper)).dropna().drop_duplicates()
+    ordered = pa.Table.from_pandas(
+        named.sort_values(["report", "source"]).astype({"source": "str"})
+    )
+    lists = ordered.group_by("report", use_threads=False).aggregate([("source", "list")])
+    joined = pc.binary_join(lists["source_list"].cast(pa.list_(pa.string())), ",")
+    return joined.to_pandas().set_axis(np.asarray(lists["report"]))
 
 
 def _occupation(code: str) -> str:
@@ -264,5 +204,9 @@ def _drugs(rows: pd.DataFrame) -> pd.DataFrame:
             "end_date": codes.complete_dates(rows["ended"]),
             "start_period": codes.partial_dates(rows["started"]),
             "end_period": codes.partial_dates(rows["ended"]),
+            "route": recode(rows["route"], codes.term),
+            "dose": rows["dose"],
+            "dose_amount": _numbers(rows["dose_amount"]),
+            "dose_unit": recode(rows["dose_unit"], str.lower),
         }
     )

@@ -16,17 +16,33 @@ import pyarrow as pa
 from causalstory.errors import InputError, LimitError
 from causalstory.files.reading import checksum, plain_name, read_text
 from causalstory.records.attrition import Source, Step
-from causalstory.records.quarters import COLUMNS, schema
+from causalstory.records.faers import read_faers
+from causalstory.records.quarter_tables import COLUMNS, schema
+from causalstory.records.store.cache import digest_of
+from causalstory.records.store.part import Origin, Unread
 
-__all__ = ["OpenFdaFile", "is_json_file", "read_openfda"]
+__all__ = ["is_json_file", "openfda_source"]
 
 _Object = dict[str, Any]
 
 _AGE_UNITS = {"800": "DEC", "801": "YR", "802": "MON", "803": "WK", "804": "DY", "805": "HR"}
+_AGE_GROUPS = dict(zip("123456", "NICTAE", strict=True))
 _SEXES = {"1": "M", "2": "F"}
 _REPORTERS = {"1": "MD", "2": "PH", "3": "OT", "4": "LW", "5": "CN"}
 _DECHALLENGES = {"1": "Y", "2": "N", "3": "D"}
 _RECHALLENGES = {"1": "Y", "2": "N"}
+_DOSE_UNITS = {"001": "kg", "002": "g", "003": "mg", "004": "ug"}
+# The commonest. Any other route keeps its code.
+_ROUTES = {
+    "030": "intramuscular",
+    "042": "intravenous",
+    "048": "oral",
+    "058": "subcutaneous",
+    "061": "topical",
+    "062": "transdermal",
+    "064": "transplacental",
+    "065": "unknown",
+}
 _OUTCOMES = {
     "seriousnessdeath": "DE",
     "seriousnesslifethreatening": "LT",
@@ -40,12 +56,14 @@ _EVENT_DATE = re.compile(r"CASE EVENT DATE: *(\d+)")
 
 
 @dataclass(frozen=True)
-class OpenFdaFile:
+class _Download:
     """One download or API response."""
 
-    source: Source
+    origin: Origin
     tables: Mapping[str, pa.Table] = field(repr=False)
-    label: str = ""
+
+    def name_of(self, kind: str) -> str:
+        return self.origin.sources[0].name
 
     def rows(self, kind: str, steps: list[Step]) -> list[pa.Table]:
         return [self.tables[kind]]
@@ -59,8 +77,14 @@ def is_json_file(path: Path) -> bool:
     return plain_name(path).name.endswith((".json", ".json.zip"))
 
 
-def read_openfda(path: Path) -> OpenFdaFile:
-    """Read a file that holds `{"results": [...]}`, or the list of reports alone."""
+def openfda_source(path: Path) -> Unread:
+    """A file that holds `{"results": [...]}`, or the list of reports alone."""
+    source = Source(path.name, checksum(path))
+    origin = Origin(digest_of(source.checksum), (source,), from_fda=True)
+    return Unread(origin, lambda: read_faers(_Download(origin, _tables(path))))
+
+
+def _tables(path: Path) -> dict[str, pa.Table]:
     rows: dict[str, list[_Object]] = {kind: [] for kind in COLUMNS}
     seen: set[str] = set()
     for number, report in enumerate(_results(path), start=1):
@@ -75,8 +99,7 @@ def read_openfda(path: Path) -> OpenFdaFile:
         for kind, row in parts[:1] if key in seen else parts:
             rows[kind].append(row)
         seen.add(key)
-    tables = {kind: pa.Table.from_pylist(rows[kind], schema(kind)) for kind in COLUMNS}
-    return OpenFdaFile(Source(path.name, checksum(path)), tables)
+    return {kind: pa.Table.from_pylist(rows[kind], schema(kind)) for kind in COLUMNS}
 
 
 def _results(path: Path) -> list[Any]:
@@ -144,6 +167,15 @@ def _demographics(report: _Object) -> _Object:
         "sex": _SEXES.get(_text(patient, "patientsex") or ""),
         "reporter": _REPORTERS.get(_text(reporter, "qualification") or ""),
         "country": _text(reporter, "reportercountry"),
+        "first_received": _text(report, "receivedate"),
+        "age_group": _AGE_GROUPS.get(_text(patient, "patientagegroup") or ""),
+        "weight": _text(patient, "patientweight"),
+        "weight_unit": "KG",
+        "occurrence_country": _text(report, "occurcountry"),
+        "report_type": "EXP" if _text(report, "fulfillexpeditecriteria") == "1" else None,
+        "maker_number": _text(report, "companynumb"),
+        "authority_number": _text(report, "authoritynumb"),
+        "literature": _text(reporter, "literaturereference"),
     }
 
 
@@ -158,6 +190,10 @@ def _drug(drug: _Object) -> _Object:
         "rechallenge": _RECHALLENGES.get(_text(drug, "drugrecurreadministration") or ""),
         "started": _text(drug, "drugstartdate"),
         "ended": _text(drug, "drugenddate"),
+        "route": _ROUTES.get(route := _text(drug, "drugadministrationroute") or "", route or None),
+        "dose": _text(drug, "drugdosagetext"),
+        "dose_amount": _text(drug, "drugstructuredosagenumb"),
+        "dose_unit": _DOSE_UNITS.get(_text(drug, "drugstructuredosageunit") or ""),
     }
 
 

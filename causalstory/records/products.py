@@ -54,7 +54,8 @@ class IngredientMap:
         rows: Counter[_Names] = Counter()
         for drugs in drug_tables:
             codes, names = _distinct_names(drugs)
-            for pair, count in zip(names, np.bincount(codes).tolist(), strict=True):
+            counts = np.bincount(codes, drugs.get("rows")).astype(int)  # A row may stand for many.
+            for pair, count in zip(names, counts.tolist(), strict=True):
                 rows[pair] += count
         self._found = {pair: (found, _REPORTED) for pair in rows if (found := _reported(*pair))}
         for pair, found in _brands_given_as_substance(self._uses(rows), rows).items():

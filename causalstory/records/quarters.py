@@ -1,21 +1,18 @@
-"""Find FAERS quarters in zips and folders, and stream their `$`-delimited tables.
-
-The format is FDA's `ASC_NTS.pdf`. Nothing is quoted, so a `$` or a line break in free text breaks
-its row; such rows are counted and left out.
-"""
+"""Find FAERS quarters in zips and folders."""
 
 import hashlib
 import io
+import logging
+import os
 import re
+import zlib
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from causalstory.errors import InputError
 from causalstory.files.reading import (
@@ -27,58 +24,22 @@ from causalstory.files.reading import (
     open_zip,
     plain_name,
 )
-from causalstory.records.attrition import Source, Step, removals
+from causalstory.records.attrition import Source, Step
+from causalstory.records.quarter_tables import COLUMNS, read_rows
+from causalstory.records.store.cache import digest_of
+from causalstory.records.store.part import Origin
+from causalstory.wording import listed
 
-__all__ = ["COLUMNS", "Quarter", "find_quarters", "is_faers_file", "schema"]
+__all__ = ["Quarter", "find_quarters", "is_faers_file"]
 
-_ID = ("primaryid", "isr")
-COLUMNS: Mapping[str, Mapping[str, Sequence[str]]] = {
-    "demo": {
-        "id": _ID,
-        "case_id": ("caseid", "case"),
-        "version": ("caseversion",),
-        "event": ("event_dt",),
-        "received": ("fda_dt",),
-        "age": ("age",),
-        "age_unit": ("age_cod",),
-        "sex": ("sex", "gndr_cod"),
-        "reporter": ("occp_cod",),
-        "country": ("reporter_country",),
-    },
-    "drug": {
-        "id": _ID,
-        "seq": ("drug_seq",),
-        "role": ("role_cod",),
-        "product": ("drugname",),
-        "substance": ("prod_ai",),
-        "dechallenge": ("dechal",),
-        "rechallenge": ("rechal",),
-    },
-    "indi": {"id": _ID, "seq": ("indi_drug_seq", "drug_seq"), "indication": ("indi_pt",)},
-    "ther": {
-        "id": _ID,
-        "seq": ("dsg_drug_seq", "drug_seq"),
-        "started": ("start_dt",),
-        "ended": ("end_dt",),
-    },
-    "reac": {"id": _ID, "reaction": ("pt",), "recurred": ("drug_rec_act",)},
-    "outc": {"id": _ID, "outcome": ("outc_cod", "outc_code")},
-}
-"""For each table, the columns that are read and the headings they have had since 2004."""
+logger = logging.getLogger(__name__)
 
-_ESSENTIAL = {"id", "case_id", "product", "reaction", "indication", "outcome"}
-_NUMBERS = {"id", "case_id", "seq", "event", "received", "started", "ended"}
 _TABLE_FILE = re.compile(
     rf"({'|'.join(COLUMNS)})(?:[_-]?(?:20)?(\d\dq[1-4])\w*\.(?:txt|csv)|\.txt)"
 )
 _DELETED_FILE = re.compile(r".*delete.*\.txt")
-_CHUNK_BYTES = 2**21
-_PADDING = " \t\r\x1a"  # DOS ended a file with Ctrl-Z.
-
-
-def schema(kind: str) -> pa.Schema:
-    """A table as it is read: all text."""
-    return pa.schema((name, pa.string()) for name in COLUMNS[kind])
+_LABEL = re.compile(r"\d\dq[1-4]")
+_LOST_WITH = {"indi": "indications", "ther": "dates of treatment", "outc": "outcomes"}
 
 
 @dataclass(frozen=True)
@@ -99,20 +60,33 @@ class _File:
             with open_zip(self.path) as archive, open_member(archive, self.member) as stream:
                 yield stream
 
+    def crc(self) -> int:
+        """A zip lists this for each of its files, so they need not be unpacked to compare them."""
+        if self.member is not None:
+            with open_zip(self.path) as archive:
+                return archive.getinfo(self.member).CRC
+        crc = 0
+        with self.open() as stream:
+            while block := stream.read(2**22):
+                crc = zlib.crc32(block, crc)
+        return crc
+
 
 @dataclass(frozen=True)
 class Quarter:
     """The files of one quarterly extract."""
 
-    label: str
-    source: Source
+    origin: Origin
     files: Mapping[str, _File]
     deleted_lists: Sequence[_File]
 
+    def name_of(self, kind: str) -> str:
+        return self.files[kind].name
+
     def rows(self, kind: str, steps: list[Step]) -> Iterator[pa.Table]:
-        """One table in pieces. Lines that do not fit its headings are counted in `steps`."""
         if kind in self.files:
-            yield from _read_rows(self.files[kind], kind, steps)
+            with self.files[kind].open() as stream:
+                yield from read_rows(stream, self.name_of(kind), kind, steps)
 
     def deleted_cases(self) -> list[str]:
         """The case ids that FDA has withdrawn, from this quarter or an earlier one."""
@@ -148,118 +122,48 @@ def _group(files: Sequence[_File], archive: Path | None) -> list[Quarter]:
                     f"{other.member or other.path} and {file.member or file.path} are the same "
                     "table of the same quarter, and they differ. Keep one."
                 )
-    deleted = [file for file in files if _DELETED_FILE.fullmatch(plain_name(file.name).name)]
-    return [_quarter(label, found, deleted, archive) for label, found in tables.items()]
+    deleted = defaultdict(list)
+    for file in files if tables else ():
+        if _DELETED_FILE.fullmatch(plain_name(file.name).name):
+            deleted[_label_of_list(file, tables)].append(file)
+    return [_quarter(label, found, deleted[label], archive) for label, found in tables.items()]
+
+
+def _label_of_list(file: _File, tables: Mapping[str, Mapping[str, _File]]) -> str:
+    """The quarter that a deleted list came with: the one it names, or the nearest and latest."""
+    named = _LABEL.search(file.name.lower())
+    if named and named[0].upper() in tables:
+        return named[0].upper()
+
+    def nearness(label: str) -> tuple[int, str]:
+        paths = [each.path.absolute() for each in (file, *tables[label].values())]
+        return len(Path(os.path.commonpath(paths)).parts), label
+
+    return max(tables, key=nearness)
 
 
 def _quarter(
     label: str, tables: Mapping[str, _File], deleted: Sequence[_File], archive: Path | None
 ) -> Quarter:
-    if absent := [
-        f"{kind.upper()}{label}" for kind in ("demo", "drug", "reac") if kind not in tables
-    ]:
-        beside = next(iter(tables.values()))
+    # A zip is as its maker left it, but a loose file is easily lost.
+    needed = ("demo", "drug", "reac") if archive else ("demo", "drug", "reac", "indi")
+    beside = next(iter(tables.values()))
+    place = archive or beside.path.parent
+    if absent := [f"{kind.upper()}{label}" for kind in needed if kind not in tables]:
         raise InputError(
-            f"{archive or beside.path.parent} has {beside.name} but no {' or '.join(absent)}. "
-            "A FAERS quarter needs its DEMO, DRUG and REAC files; give the whole zip or folder."
+            f"{place} has {beside.name} but no {' or '.join(absent)}. A FAERS quarter needs its "
+            f"{listed(kind.upper() for kind in needed)} files; give the whole zip or folder."
         )
+    if absent := [kind for kind in _LOST_WITH if kind not in tables]:
+        names = listed((f"{kind.upper()}{label}" for kind in absent), last="or")
+        lost = listed(map(_LOST_WITH.get, absent), last="or")
+        logger.warning("%s has no %s, so its reports have no %s.", place, names, lost)
+    files = (*tables.values(), *deleted)
     if archive:
-        return Quarter(label, Source(archive.name, checksum(archive)), tables, deleted)
-    digests = sorted(checksum(file.path) for file in (*tables.values(), *deleted))
-    digest = hashlib.sha256("".join(digests).encode()).hexdigest()
-    return Quarter(label, Source(f"FAERS {label}".strip(), digest), tables, deleted)
-
-
-def _read_rows(file: _File, kind: str, steps: list[Step]) -> Iterator[pa.Table]:
-    misfits: dict[str, list[int]] = {"too many": [], "too few": []}
-    kept, next_line = 0, 2
-    with file.open() as stream:
-        text = _undecoded_lines(stream)
-        headings = _headings(text.readline(_CHUNK_BYTES), file.name)
-        places = _places(headings, kind, file.name)
-        while chunk := text.read(_CHUNK_BYTES) + text.readline(_CHUNK_BYTES):
-            rows, surplus = _split(chunk, headings, places, file.name)
-            misfits["too many"].extend((next_line + np.flatnonzero(surplus > 0)).tolist())
-            misfits["too few"].extend((next_line + np.flatnonzero(surplus < 0)).tolist())
-            kept, next_line = kept + len(rows), next_line + len(surplus)
-            yield rows
-    counts = {
-        f"{file.name}: {how} fields (first on line {lines[0]})": len(lines)
-        for how, lines in misfits.items()
-        if lines
-    }
-    if sum(counts.values()) > kept:
-        raise InputError(
-            f"{max(counts, key=counts.__getitem__)}. Most rows do not fit the headings."
-        )
-    steps.extend(removals(counts, kept, f"{kind.upper()} lines"))
-
-
-def _undecoded_lines(stream: io.BufferedReader) -> io.TextIOWrapper:
-    """Latin-1 keeps every byte, so that each cell can be decoded as its own sender wrote it.
-
-    A CR ends a line only in a file that has no LF. In any other it is a stray in free text.
-    """
-    return io.TextIOWrapper(stream, "latin-1", newline="\n" if b"\n" in stream.peek() else None)
-
-
-def _headings(line: str, file: str) -> list[str]:
-    if not line:
-        raise InputError(f"{file} is empty.")
-    return [name.strip().lower() for name in decode(line.encode("latin-1"), file).split("$")]
-
-
-def _places(headings: Sequence[str], kind: str, file: str) -> dict[str, int | None]:
-    places = {}
-    for name, spellings in COLUMNS[kind].items():
-        places[name] = next((headings.index(s) for s in spellings if s in headings), None)
-        if places[name] is None and name in _ESSENTIAL:
-            raise InputError(
-                f"{file}, line 1: no column {' or '.join(spellings)}. A FAERS file begins with "
-                f"headings separated by $, not with {'$'.join(headings)[:60]!r}."
-            )
-    return places
-
-
-def _split(
-    chunk: str, headings: Sequence[str], places: Mapping[str, int | None], file: str
-) -> tuple[pa.Table, np.ndarray]:
-    """The rows that fit the headings, and how many fields too many each line has."""
-    text = pa.array([chunk.replace("\0", "").removesuffix("\n")])  # Fixed-width exports leave NULs.
-    lines = pc.ascii_trim(pc.split_pattern(text, "\n").flatten(), _PADDING)
-    fields = pc.split_pattern(lines, "$")
-    surplus = _surplus(lines, fields, headings)
-    fits = pc.and_(pc.not_equal(lines, ""), surplus == 0)
-    rows = fields.filter(fits) if fits.false_count else fields
-
-    def column(name: str, place: int | None) -> pa.Array:
-        if place is None:
-            return pa.nulls(len(rows), pa.string())
-        cells = _decoded(pc.ascii_trim(pc.list_element(rows, place), _PADDING), file)
-        if name in _NUMBERS and pc.any(pc.ends_with(cells, ".0")).as_py():
-            cells = pc.replace_substring_regex(cells, r"\.0$", "")
-        return pc.if_else(pc.equal(cells, ""), pa.scalar(None, pa.string()), cells)
-
-    return pa.table({name: column(name, place) for name, place in places.items()}), surplus
-
-
-def _surplus(lines: pa.Array, fields: pa.Array, headings: Sequence[str]) -> np.ndarray:
-    """How many more fields than headings each line has, not counting a closing `$`."""
-    surplus = np.asarray(pc.list_value_length(fields)) - len(headings)
-    is_blank = np.asarray(pc.equal(lines, ""))
-    # Legacy rows end in a further $. Elsewhere one surplus field is more likely a $ in the text.
-    is_closed = np.asarray(pc.ends_with(lines, "$")) & (surplus == 1)
-    if "isr" in headings or 2 * is_closed.sum() > (~is_blank).sum():
-        surplus[is_closed] = 0
-    if not headings[-1]:
-        surplus[surplus == -1] = 0
-    surplus[is_blank] = 0
-    return surplus
-
-
-def _decoded(cells: pa.Array, file: str) -> pa.Array:
-    accented = pc.invert(pc.string_is_ascii(cells))
-    if not accented.true_count:
-        return cells
-    texts = [decode(cell.encode("latin-1"), file) for cell in cells.filter(accented).to_pylist()]
-    return pc.replace_with_mask(cells, accented, pa.array(texts, pa.string()))
+        source = Source(archive.name, checksum(archive))
+    else:
+        digests = "".join(sorted(checksum(file.path) for file in files))
+        source = Source(f"FAERS {label}".strip(), hashlib.sha256(digests.encode()).hexdigest())
+    fingerprint = digest_of(sorted({file.crc() for file in files}))
+    origin = Origin(digest_of(label, source.checksum), (source,), True, label, fingerprint)
+    return Quarter(origin, tables, deleted)

@@ -1,14 +1,16 @@
 """Tell what kind of records a user has named, and read them.
 
-Each function in `_READERS` is shown all the sources. It returns the records if they are of its
-kind and None if they are not, so a further kind of source is one more function in that list.
+Spontaneous reports of every kind become parts of one store. Any other records stand alone.
 """
 
 import glob
+import logging
 import os
 import re
 import zipfile
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from shutil import copyfileobj
 from typing import TypeAlias, cast
@@ -19,116 +21,175 @@ from causalstory.errors import InputError
 from causalstory.files.reading import members, open_member, open_zip, plain_name
 from causalstory.files.scratch import Scratch
 from causalstory.files.tables import TableSource, split_sheet_name
-from causalstory.records.faers import Extract, read_faers
+from causalstory.records.faers import read_faers
 from causalstory.records.note_tables import holds_notes
 from causalstory.records.notes import Notes
 from causalstory.records.omop.database import Cdm
 from causalstory.records.omop.recognition import is_cdm, is_server
-from causalstory.records.openfda import is_json_file, read_openfda
+from causalstory.records.openfda import is_json_file, openfda_source
 from causalstory.records.quarters import find_quarters, is_faers_file
 from causalstory.records.reports import Reports
+from causalstory.records.store.cache import digest_of
+from causalstory.records.store.folder import is_store, open_store
+from causalstory.records.store.part import Part, Unread
+from causalstory.records.store.pooling import pooled
+from causalstory.records.store.report_store import ReportStore
 from causalstory.records.tidy import find_tidy, read_tidy
 from causalstory.records.wide import WideTable, read_wide
 from causalstory.wording import listed
 
-__all__ = ["Records", "RecordsSource", "read_records"]
+__all__ = ["Records", "RecordsSource", "find_reports", "read_records", "reports_in"]
+
+logger = logging.getLogger(__name__)
 
 Records = Reports | WideTable | Notes | Cdm
 RecordsSource: TypeAlias = TableSource | Records
 
 _FOLDER_DEPTH = 4
-_ALSO_IN_A_QUARTER = re.compile(r"(rpsr|stat|size|.*delete).*\.txt|.*\.(pdf|doc)")
+_ALSO_IN_A_QUARTER = re.compile(r"(stat|size|.*delete).*\.txt|.*\.(pdf|doc)")
 _ACCEPTED = (
-    "Give FAERS quarterly zips or folders, openFDA JSON, a folder with the tables drugs and "
-    "reactions, one table with a row for each patient, a folder or table of notes, or an OMOP "
-    "CDM as a folder, a .duckdb file or a database URL."
+    "Give a store, FAERS quarterly zips or folders, openFDA JSON, a folder with the tables drugs "
+    "and reactions, one table with a row for each patient, a folder or table of notes, or an "
+    "OMOP CDM as a folder, a .duckdb file or a database URL."
 )
 
 
-def read_records(*sources: RecordsSource | Iterable[RecordsSource]) -> Records:
-    """Read FAERS, openFDA JSON, tidy reports, a wide table or notes, or open an OMOP CDM."""
-    given = list(_flatten(sources))
-    if not given:
-        raise InputError(f"No records were named. {_ACCEPTED}")
+def read_records(
+    *sources: RecordsSource | Iterable[RecordsSource],
+    as_of: str | None = None,
+    keep_duplicates: bool = False,
+) -> Records:
+    """Open a store or an OMOP CDM, or read FAERS, openFDA JSON, tidy reports, a table or notes.
+
+    Of spontaneous reports come the latest versions, without duplicates. With `as_of`, a year,
+    quarter, month or day, they are as they stood at its end.
+    """
+    records = _records(_named(sources))
+    if isinstance(records, Reports):
+        return records.select(as_of, keep_duplicates)
+    if as_of is not None:
+        raise InputError("--as-of applies only to spontaneous reports.")
+    return records
+
+
+def find_reports(*sources: RecordsSource | Iterable[RecordsSource]) -> list[Part | Unread]:
+    """The parts of a store that some sources make. Records of another kind are refused."""
+    given = _named(sources)
+    found = [part for each in given if isinstance(each, Reports) for part in _parts_of(each)]
+    if not (others := [each for each in given if not isinstance(each, Reports)]):
+        return found
+    unread = [each for each in others if not isinstance(each, Records)]
+    if len(unread) == len(others) and not any(map(is_cdm, unread)):
+        if parts := _spontaneous_reports(unread):
+            return [*found, *parts]
+        _other_records(unread)  # It may know better what is wrong.
+    raise InputError(
+        "Only spontaneous reports can be prepared: FAERS quarters, openFDA JSON or tidy tables. "
+        "Give other records directly to the command that uses them."
+    )
+
+
+def reports_in(store: ReportStore) -> Reports:
+    return Reports(store, is_simulated=any(part.is_simulated for part in store.parts))
+
+
+def _named(sources: Iterable[RecordsSource | Iterable[RecordsSource]]) -> list[RecordsSource]:
+    if given := list(_flatten(sources)):
+        return given
+    raise InputError(f"No records were named. {_ACCEPTED}")
+
+
+def _records(given: list[RecordsSource]) -> Records:
     if len(given) == 1 and isinstance(given[0], Records):
         return given[0]
     if any(isinstance(source, Records) for source in given):
         raise InputError("Records that are already read cannot be pooled. Read the files together.")
     unread = [source for source in given if not isinstance(source, Records)]
-    for reader in _READERS:
-        if (records := reader(unread)) is not None:
-            return records
-    raise _unrecognised(unread)
+    if len(unread) == 1 and _is_store(unread[0]):
+        return reports_in(open_store(_paths(unread)[0]))
+    if any(map(is_cdm, unread)):
+        if len(unread) > 1:
+            raise InputError("An OMOP database cannot be pooled with other records. Name it alone.")
+        return Cdm.open(unread[0])
+    if found := _spontaneous_reports(unread):
+        return reports_in(ReportStore(map(_read, pooled(found)[1])))
+    return _other_records(unread)
 
 
-def _omop_database(sources: Sequence[TableSource]) -> Cdm | None:
-    if not any(map(is_cdm, sources)):
-        return None
-    if len(sources) > 1:
-        raise InputError("An OMOP database cannot be pooled with other records. Name it alone.")
-    return Cdm.open(sources[0])
+def _is_store(source: TableSource) -> bool:
+    return isinstance(source, str | os.PathLike) and is_store(Path(source).expanduser())
 
 
-def _tidy_tables(sources: Sequence[TableSource]) -> Reports | None:
+def _read(source: Part | Unread) -> Part:
+    logger.info("Reading %s", source.origin.sources[0].name)
+    return source.read()
+
+
+def _parts_of(reports: Reports) -> Iterator[Part]:
+    if reports.narrowed_by or reports.as_of is not None:
+        raise InputError(
+            "A store holds whole sources. Prepare the reports as they were read, and filter them "
+            "afterwards."
+        )
+    for part in reports.store.parts:
+        if reports.is_simulated and not part.is_simulated:
+            origin = replace(part.origin, id=digest_of(part.origin.id, "simulated"))
+            part = replace(part, origin=origin, is_simulated=True)
+        yield part
+
+
+def _spontaneous_reports(sources: Sequence[TableSource]) -> list[Part | Unread]:
+    """Each source is a store, tidy tables or FDA's download, unless none is."""
     paths = _paths(sources)
+    stores = list(filter(is_store, paths))
+    paths = [path for path in paths if path not in stores]
+    found: list[Part | Unread] = [part for path in stores for part in open_store(path).parts]
     loose = [path for path in paths if not path.is_dir()]
-    groups = [_files(path, depth=1) for path in paths if path.is_dir()] + [loose] * bool(loose)
-    found = [find_tidy([file for file in files if not is_faers_file(file)]) for files in groups]
-    datasets = [tables for tables in found if tables]
-    if not datasets:
-        return None
-    if len(datasets) < len(groups) or (loose and len(datasets[-1]) < len(loose)):
-        raise InputError("Tidy tables cannot be pooled with records of another kind.")
-    return read_tidy(datasets)
+    for files in [*(_files(path, depth=1) for path in paths if path.is_dir()), loose]:
+        tables = find_tidy([file for file in files if not is_faers_file(file)]) or {}
+        found += [read_tidy(tables)] if tables else []
+        used = {split_sheet_name(cast(Path, table))[0] for table in tables.values()}
+        used |= set() if files is loose else {file.parent for file in used}
+        paths = [path for path in paths if path not in used]
+    zipped = {path: part for path in paths if (part := _zipped_tables(path))}
+    paths = [path for path in paths if path not in zipped]
+    found += [*zipped.values(), *_fda_downloads(paths)]
+    for path in paths if found else ():
+        if not _is_part_of_download(path):
+            raise InputError(
+                f"{path} holds no FAERS quarter and no tidy tables, so it cannot be pooled with "
+                "reports."
+            )
+    return found
 
 
-def _fda_downloads(sources: Sequence[TableSource]) -> Reports | None:
-    paths = _paths(sources)
-    files = [file for path in paths for file in _files(path, _FOLDER_DEPTH)]
-    extracts: list[Extract] = [*find_quarters(files)]
+def _fda_downloads(paths: Sequence[Path]) -> Iterator[Unread]:
+    for quarter in find_quarters([file for path in paths for file in _files(path, _FOLDER_DEPTH)]):
+        yield Unread(quarter.origin, partial(read_faers, quarter))
     for path in paths:
         for file in filter(is_json_file, _files(path, _FOLDER_DEPTH)):
             if file == path or "drug-event" in file.name.lower():
-                extracts.append(read_openfda(file))
-    if not extracts:
-        return None
-    for path in paths:
-        if not _is_part_of_download(path):
-            raise InputError(f"{path} holds no FAERS quarter, so it cannot be pooled with one.")
-    return read_faers(extracts)
+                yield openfda_source(file)
 
 
-def _zipped_folder(sources: Sequence[TableSource]) -> Reports | None:
-    paths = _paths(sources)
-    if len(paths) != 1 or paths[0].suffix.lower() != ".zip":
+def _zipped_tables(path: Path) -> Part | None:
+    names = [] if path.is_dir() else _zipped(path)
+    if len(names) < 2 or any(map(is_faers_file, names)):
         return None
-    with open_zip(paths[0]) as archive, Scratch() as folder:
-        if len(members(archive)) < 2:
-            return None
+    with open_zip(path) as archive, Scratch() as folder:
         tables = find_tidy([Path(name) for name in members(archive)])
         if not tables:
             return None
-        return read_tidy([{kind: _unpack(archive, str(tables[kind]), folder) for kind in tables}])
+        return read_tidy({kind: _unpack(archive, str(tables[kind]), folder) for kind in tables})
 
 
-def _clinical_notes(sources: Sequence[TableSource]) -> Notes | None:
+def _other_records(sources: Sequence[TableSource]) -> Notes | WideTable:
     source, *others = _paths(sources) or sources
-    return Notes.read(source) if not others and holds_notes(source) else None
-
-
-def _wide_table(sources: Sequence[TableSource]) -> WideTable | None:
-    is_table = not any(path.is_dir() or _is_xml(path) for path in _paths(sources))
-    return read_wide(sources[0]) if len(sources) == 1 and is_table else None
-
-
-_READERS: list[Callable[[Sequence[TableSource]], Records | None]] = [
-    _omop_database,
-    _tidy_tables,
-    _fda_downloads,
-    _zipped_folder,
-    _clinical_notes,
-    _wide_table,
-]
+    if not others and holds_notes(source):
+        return Notes.read(source)
+    if len(sources) == 1 and not any(path.is_dir() or _is_xml(path) for path in _paths(sources)):
+        return read_wide(sources[0])
+    raise _unrecognised(sources)
 
 
 def _flatten(sources: Iterable[RecordsSource | Iterable[RecordsSource]]) -> Iterator[RecordsSource]:
@@ -160,6 +221,8 @@ def _files(path: Path, depth: int) -> list[Path]:
     """A file itself, or the visible files in a folder down to `depth`."""
     if not path.is_dir():
         return [path]
+    if is_store(path):
+        return []
     inside = [child for child in path.glob("*") if not child.name.startswith((".", "~$"))]
     return [file for child in sorted(inside) if depth for file in _files(child, depth - 1)]
 

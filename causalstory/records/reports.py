@@ -7,57 +7,47 @@
 (['metformin'], Step(step='no reaction', removed=1, remaining=1, unit='reports'))
 """
 
-import hashlib
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from itertools import takewhile
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from causalstory.concepts.names import name_key
 from causalstory.errors import InputError
 from causalstory.records.attrition import Source, Step
-from causalstory.records.codes import PRIMARY, SUSPECTS
+from causalstory.records.periods import period, receipt_periods, year_column
+from causalstory.records.store.cache import Arrays, digest_of
+from causalstory.records.store.frames import child_frame, drug_frame
+from causalstory.records.store.indexes import refuse_unranked, roles_of
+from causalstory.records.store.report_frames import duplicate_frame, report_columns, report_frame
+from causalstory.records.store.report_store import ReportStore
+from causalstory.records.store.selection import Filter, Selection, rows_digest, select
+from causalstory.records.store.terms import Terms
+from causalstory.records.store.vocabulary import store_digest, vocabulary
 from causalstory.records.term_index import TermIndex
-from causalstory.wording import counted
+from causalstory.records.tidy import read_tidy
 
-__all__ = ["LAST_STEP_OF_READING", "Reports"]
-
-LAST_STEP_OF_READING = "no reaction"
-
-Arrays = Mapping[str, np.ndarray]
+__all__ = ["Reports"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Reports:
-    """Reports with their drugs, reactions and outcomes.
+    """Some rows of a store, with their drugs, reactions and outcomes. Frames are built on demand.
 
     Row i of `reports` is report i, and the `report` column of the other frames points to it. A
     drug can have several rows on one report (two roles, two indications), so count distinct
     reports, never rows. A `*_date` is null unless complete; a year or month is in `*_period`.
     """
 
-    reports: pd.DataFrame
-    """report_id, case_id, age_years, sex, event_date, received_date, event_period, then others."""
-    drugs: pd.DataFrame
-    """report, ingredient, role, indication, dechallenge, rechallenge, start_date, end_date,
-    start_period, end_period, and `mapping`: how the ingredient was reached."""
-    reactions: pd.DataFrame
-    """report, reaction, and `recurred`: whether it is named as coming back on rechallenge."""
-    outcomes: pd.DataFrame
-    """report, outcome."""
-    covariates: tuple[str, ...] = ()
-    """The further columns of `reports` that the user supplied."""
-    attrition: tuple[Step, ...] = ()
-    sources: tuple[Source, ...] = ()
-    products: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
-    """The ingredients most often reported for each product name."""
+    store: ReportStore
+    as_of: pd.Period | None = None
+    keep_duplicates: bool = False
+    narrowed_by: tuple[Filter, ...] = ()
     is_simulated: bool = False
-    """Invented reports say so in every result."""
+    """Invented reports say so in every result, and none is taken for a duplicate."""
 
     @staticmethod
     def from_frames(
@@ -67,110 +57,193 @@ class Reports:
         outcomes: pd.DataFrame | None = None,
     ) -> "Reports":
         """Reports from tidy tables that are already in memory."""
-        from causalstory.records.tidy import read_tidy
-
         given = {"reports": reports, "drugs": drugs, "reactions": reactions, "outcomes": outcomes}
-        return read_tidy([{name: frame for name, frame in given.items() if frame is not None}])
+        tables = {name: frame for name, frame in given.items() if frame is not None}
+        return Reports(ReportStore([read_tidy(tables)]))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     def __len__(self) -> int:
-        return len(self.reports)
+        return len(self.rows)
 
     def __repr__(self) -> str:
         return (
-            f"<Reports: {len(self):,} reports, {self.drugs['ingredient'].nunique():,} ingredients, "
-            f"{self.reactions['reaction'].nunique():,} reaction terms>"
+            f"<Reports: {len(self):,} reports, {len(self.index('ingredient').names):,} "
+            f"ingredients, {len(self.index('reaction').names):,} reaction terms>"
         )
 
     def _repr_html_(self) -> str:
         steps = pd.DataFrame(self.attrition).to_html(index=False)
         return f"<p>{repr(self).strip('<>')}</p>{steps}"
 
+    @cached_property
+    def selection(self) -> Selection:
+        """The reports before any filter."""
+        day = None if self.as_of is None else self.as_of.asfreq("D", "end").ordinal
+        if self.keep_duplicates or self.is_simulated:
+            return select(self.store, day, None)
+        return select(self.store, day, self._find_duplicates)
+
+    def _find_duplicates(self) -> pd.DataFrame:
+        from causalstory.records.duplicates import find_duplicates  # Numba takes a while to load.
+
+        return find_duplicates(Reports(self.store, self.as_of, keep_duplicates=True))
+
+    @property
+    def rows(self) -> np.ndarray:
+        """The store's row for each report."""
+        return self.narrowed_by[-1].rows if self.narrowed_by else self.selection.rows
+
+    @cached_property
+    def checksum(self) -> str:
+        """Differs whenever the reports do."""
+        rows = rows_digest(self.rows) if self.narrowed_by else self.selection.digest
+        return digest_of(store_digest(self.store), rows)
+
+    @cached_property
+    def reports(self) -> pd.DataFrame:
+        """report_id, case_id, age_years, sex, event_date, received_date, then others."""
+        return report_frame(self.store, self.rows, report_columns(self.store))
+
+    @cached_property
+    def drugs(self) -> pd.DataFrame:
+        """report, ingredient, role, indication, dates, dose and so on, for each course."""
+        return drug_frame(self.store, self.rows)
+
+    @cached_property
+    def reactions(self) -> pd.DataFrame:
+        """report, reaction, and `recurred`: whether it is named as coming back on rechallenge."""
+        return child_frame(self.store, self.rows, "reactions")
+
+    @cached_property
+    def outcomes(self) -> pd.DataFrame:
+        """report, outcome."""
+        return child_frame(self.store, self.rows, "outcomes")
+
+    @cached_property
+    def duplicates(self) -> pd.DataFrame:
+        """Each report that was removed as a duplicate, the one that was kept, and why."""
+        return duplicate_frame(self.store, self.selection.duplicates)
+
+    @property
+    def covariates(self) -> tuple[str, ...]:
+        """The columns of `reports` that the user supplied to be adjusted for."""
+        return self.store.covariates
+
+    @property
+    def sources(self) -> tuple[Source, ...]:
+        return self.store.sources
+
+    @property
+    def products(self) -> Mapping[str, tuple[str, ...]]:
+        """The ingredients most often reported for each product name."""
+        return vocabulary(self.store, "ingredient").products
+
+    @property
+    def attrition(self) -> tuple[Step, ...]:
+        steps, before = list(self.selection.steps), len(self.selection.rows)
+        for each in self.narrowed_by:
+            steps.append(Step(each.step, before - len(each.rows), len(each.rows)))
+            before = len(each.rows)
+        return tuple(steps)
+
     @property
     def filters(self) -> list[str]:
-        """The steps that have removed reports since they were read."""
-        since = takewhile(lambda step: step.step != LAST_STEP_OF_READING, self.attrition[::-1])
-        return [step.step for step in since if step.removed][::-1]
+        """The steps by which the user has removed reports."""
+        own = self.attrition[len(self.selection.steps) :]
+        as_of = [] if self.as_of is None else [f"as of {self.as_of}"]
+        return [*as_of, *(step.step for step in own if step.removed)]
 
     def in_role(self, role: str) -> pd.Series:
         """Which rows of `drugs` are `primary`, `suspect`, `concomitant` or `interacting`."""
-        roles, report = self.drugs["role"], self.drugs["report"]
-        if role != "primary":
-            return roles.isin(SUSPECTS if role == "suspect" else [role])
-        # A report that does not rank its suspects would pass for one without the drug.
-        if n_unranked := len(np.setdiff1d(report[roles == "suspect"], report[roles == PRIMARY])):
-            raise InputError(
-                f"The primary suspect is not marked on {counted(n_unranked, 'report')} with "
-                "suspect drugs. FDA's quarters mark it as PS; openFDA does not. Use --role suspect."
-            )
-        return roles == PRIMARY
+        if role == "primary":
+            refuse_unranked(self.store, self.rows)
+        return self.drugs["role"].isin(roles_of(role))
 
     def select(self, as_of: str | None = None, keep_duplicates: bool = False) -> "Reports":
-        """The reports as they stood at the end of a year, month or day."""
-        return self
+        """The reports as they stood at the end of a year, quarter, month or day.
 
-    def column(self, name: str) -> pd.Series:
-        """One column of `reports`."""
-        return self.reports[name]
+        An argument that is left out leaves an earlier choice as it is, and filters still apply.
+        """
+        end = self.as_of if as_of is None else period(as_of, "as-of")
+        choice = end, keep_duplicates or self.keep_duplicates
+        if choice == (self.as_of, self.keep_duplicates):
+            return self
+        chosen = Reports(self.store, *choice, is_simulated=self.is_simulated)
+        rows, filters = chosen.rows, []
+        for each in self.narrowed_by:
+            filters.append(each.on(self.store, self.selection, rows))
+            rows = filters[-1].rows
+        return chosen._narrowed(*filters)
+
+    def where(self, mask: ArrayLike, step: str) -> "Reports":
+        """The reports for which `mask` is true, with the rest counted under `step`."""
+        return self._narrowed(Filter(step, self.rows[_booleans(mask, len(self))]))
 
     def take(self, rows: np.ndarray) -> "Reports":
         """These sorted rows alone, numbered from 0, in time that depends only on how many."""
-        keep = np.zeros(len(self), dtype=bool)
-        keep[rows] = True
-        return self.where(keep, "not taken")
+        return self._narrowed(Filter("not taken", self.rows[np.unique(rows).astype(np.intp)]))
+
+    def received_between(self, since: str | None, until: str | None) -> "Reports":
+        """Reports received in a window whose two ends, each a year, month or day, are included."""
+        if since is None and until is None:
+            return self
+        year = year_column(self.covariates)
+        years = None if year is None else self.column(year)
+        first, last = receipt_periods(self.column("received_date"), years)
+        is_dated = first.notna()
+        if len(self) and not is_dated.any():
+            raise InputError("A date window needs a received_date or a year for the reports.")
+        inside = is_dated.copy()
+        if since is not None:
+            inside &= first >= period(since, "since").start_time
+        if until is not None:
+            inside &= last <= period(until, "until").end_time
+        sides = [f"{side} {end}" for side, end in (("before", since), ("after", until)) if end]
+        dated = self.where(is_dated, "no date of receipt")
+        return dated.where(inside[is_dated], f"received {' or '.join(sides)}")
+
+    def column(self, name: str) -> pd.Series:
+        """One column of `reports`. Text is categorical, except ids, numbers and references."""
+        column = report_frame(self.store, self.rows, [name])[name]
+        is_level = name in self.covariates and column.dtype == "str"
+        return column.astype("category") if is_level else column
 
     def index(self, column: str, role: str = "any", timing: str = "any") -> TermIndex:
         """Which reports have which `ingredient`, `indication` or `reaction`.
 
         Drug rows can be limited by role, or to a start "before", "after" or "not after" the event.
         """
-        if (key := (column, role, timing)) not in self._indexes:
-            rows = self.reactions if column == "reaction" else self.drugs
-            if role != "any":
-                rows = rows[self.in_role(role)]
-            if timing != "any":
-                event = self.reports["event_date"].to_numpy()[rows["report"]]
-                before, after = rows["start_date"] < event, rows["start_date"] > event
-                rows = rows[{"before": before, "after": after, "not after": ~after}[timing]]
-            self._indexes[key] = TermIndex.of(rows["report"], rows[column], len(self))
-        return self._indexes[key]
+        return self.terms.index(column, role, timing)
 
     def given_for(self, keys: Collection[str]) -> TermIndex:
         """The ingredients of the drug rows whose indication has one of these name keys."""
-        own = [name for name in self.drugs["indication"].cat.categories if name_key(name) in keys]
-        given = self.drugs[self.drugs["indication"].isin(own)]
-        return TermIndex.of(given["report"], given["ingredient"], len(self))
+        return self.terms.given_for(keys)
+
+    def indication_counts(self, uninformative: Collection[str] = ()) -> pd.DataFrame:
+        """`n_reports` for each ingredient and indication, but for the `uninformative` name keys.
+
+        `n_stated` is the number of reports that give the ingredient any such indication.
+        """
+        return self.terms.indication_counts(uninformative)
+
+    def reaction_history(self) -> pd.DataFrame:
+        """Reports of each reaction term (rows) in each quarter that received any (columns)."""
+        return self.terms.reaction_history()
 
     def cached(self, name: str, build: Callable[[], Arrays]) -> Arrays:
         """Arrays that depend only on these reports and on what `name` says, built once."""
-        if name not in self._indexes:
-            self._indexes[name] = build()
-        return cast(Arrays, self._indexes[name])
+        return self.store.cached(("result", self.checksum, name), build)
 
     @cached_property
-    def checksum(self) -> str:
-        """Differs whenever the reports do."""
-        frames = (self.reports, self.drugs, self.reactions)
-        hashes = (pd.util.hash_pandas_object(frame).to_numpy().tobytes() for frame in frames)
-        return hashlib.sha256(b"".join(hashes)).hexdigest()
+    def terms(self) -> Terms:
+        return Terms(self.store, self.rows, self.checksum)
 
-    @cached_property
-    def _indexes(self) -> dict[object, Any]:
-        return {}
-
-    def where(self, mask: ArrayLike, step: str) -> "Reports":
-        """The reports for which `mask` is true, with the rest counted under `step`."""
-        keep = _booleans(mask, len(self))
-        attrition = (*self.attrition, Step(step, int((~keep).sum()), int(keep.sum())))
-        if keep.all():
-            return replace(self, attrition=attrition)
-        return replace(
-            self,
-            reports=self.reports[keep].reset_index(drop=True),
-            drugs=_rows_of(self.drugs, keep),
-            reactions=_rows_of(self.reactions, keep),
-            outcomes=_rows_of(self.outcomes, keep),
-            attrition=attrition,
-        )
+    def _narrowed(self, *filters: Filter) -> "Reports":
+        narrowed = replace(self, narrowed_by=(*self.narrowed_by, *filters))
+        vars(narrowed)["selection"] = self.selection
+        return narrowed
 
 
 def _booleans(mask: ArrayLike, length: int) -> NDArray[np.bool_]:
@@ -181,10 +254,3 @@ def _booleans(mask: ArrayLike, length: int) -> NDArray[np.bool_]:
             f"not {len(flags):,} values of type {flags.dtype}."
         )
     return np.asarray(flags.fillna(False), dtype=bool)
-
-
-def _rows_of(frame: pd.DataFrame, keep: NDArray[np.bool_]) -> pd.DataFrame:
-    """The rows of the kept reports, renumbered."""
-    number = np.cumsum(keep, dtype=np.int32) - 1
-    rows = frame[keep[frame["report"]]].reset_index(drop=True)
-    return rows.assign(report=number[rows["report"]])

@@ -6,7 +6,6 @@
 """
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -18,7 +17,7 @@ from scipy import sparse
 from causalstory.concepts.names import name_key
 from causalstory.rowsets import union
 
-__all__ = ["Lists", "TermIndex"]
+__all__ = ["Lists", "TermIndex", "commonest_spellings"]
 
 
 class Lists(NamedTuple):
@@ -35,7 +34,17 @@ class Lists(NamedTuple):
         return self.items[self.starts[number] : self.starts[number + 1]]
 
 
-@dataclass(frozen=True, eq=False)
+def commonest_spellings(
+    spellings: Sequence[str], keys: Sequence[str], uses: np.ndarray
+) -> dict[str, str]:
+    """From each key that is used, in sorted order, to the spelling that is used most."""
+    commonest: dict[str, str] = {}
+    for fewer, name, key in sorted(zip((-uses).tolist(), spellings, keys, strict=True)):
+        if fewer:
+            commonest.setdefault(key, name)
+    return dict(sorted(commonest.items()))
+
+
 class TermIndex:
     """A sparse row × term matrix, both ways. A term listed three times on a row counts once.
 
@@ -43,9 +52,13 @@ class TermIndex:
     term's number is its place there. The arrays may be memory-mapped, and are never written.
     """
 
-    names: Mapping[str, str]
-    by_term: Lists
-    by_row: Lists
+    def __init__(
+        self, names: Mapping[str, str], by_term: Lists, by_row: Lists | None = None, n_rows: int = 0
+    ) -> None:
+        """Without `by_row`, it is built for `n_rows` rows when it is first asked for."""
+        self.names, self.by_term, self.n_rows = names, by_term, n_rows
+        if by_row is not None:
+            self.by_row, self.n_rows = by_row, len(by_row.starts) - 1
 
     @classmethod
     def of(cls, rows: ArrayLike, terms: ArrayLike, n_rows: int) -> "TermIndex":
@@ -55,11 +68,7 @@ class TermIndex:
         uses = np.bincount(codes, minlength=len(spelt.categories))
         spellings = [str(name) for name in spelt.categories]
         keys = [name_key(name) for name in spellings]
-        commonest: dict[str, str] = {}
-        for used, name, key in sorted(zip(-uses, spellings, keys, strict=True)):
-            if used:
-                commonest.setdefault(key, name)
-        names = dict(sorted(commonest.items()))
+        names = commonest_spellings(spellings, keys, uses)
         number = {key: place for place, key in enumerate(names)}
         columns = np.array([number.get(key, -1) for key in keys], dtype=np.int32)[codes]
         matrix = sparse.csr_array(
@@ -67,6 +76,16 @@ class TermIndex:
             shape=(n_rows, len(names)),
         )
         return cls(names, Lists.of(matrix.tocsc()), Lists.of(matrix))
+
+    @cached_property
+    def by_row(self) -> Lists:
+        starts, rows = self.by_term
+        shape = self.n_rows, len(self.names)
+        return Lists.of(sparse.csc_array((np.ones(len(rows), bool), rows, starts), shape).tocsr())
+
+    @cached_property
+    def keys(self) -> Sequence[str]:
+        return list(self.names)
 
     @cached_property
     def numbers(self) -> Mapping[str, int]:

@@ -13,10 +13,11 @@ from causalstory.files.reading import plain_name
 from causalstory.files.tables import TABLE_SUFFIXES, Table, TableSource, read_table
 from causalstory.files.workbooks import WORKBOOK_SUFFIXES, sheet_names
 from causalstory.records import codes
-from causalstory.records.assembly import Batch, assemble
+from causalstory.records.assembly import assemble
 from causalstory.records.attrition import Source, Step, removals, table_steps
 from causalstory.records.columns import as_variable, recode
-from causalstory.records.reports import Reports
+from causalstory.records.store.cache import digest_of
+from causalstory.records.store.part import Origin, Part
 from causalstory.wording import listed, quoted
 
 __all__ = ["TidyTables", "find_tidy", "read_tidy"]
@@ -25,11 +26,19 @@ TidyTables = Mapping[str, TableSource]
 """Where each of `reports`, `drugs`, `reactions` and `outcomes` is."""
 
 _REQUIRED = {"reports": [], "drugs": [], "reactions": ["reaction"], "outcomes": ["outcome"]}
+_REFERENCES = ["case_id", "maker", "maker_number", "authority_number", "literature"]
+_DATES = ["event_date", "received_date", "first_received_date"]
+# FDA's reports have these too. In the user's tables they are covariates, like any other column.
+_DESCRIPTIONS = [
+    *("country", "occurrence_country", "reporter"),
+    *("report_type", "report_source", "age_group"),
+]
+_MEASURES = ["weight_kg", "case_version"]
 _OPTIONAL = {
-    "reports": ["case_id", "age_years", "sex", "event_date", "received_date"],
+    "reports": ["age_years", "sex", *_DATES, *_REFERENCES, "country", "weight_kg"],
     "drugs": [
         *("ingredient", "drug_name", "role", "indication"),
-        *("dechallenge", "rechallenge", "start_date", "end_date"),
+        *("dechallenge", "rechallenge", "start_date", "end_date", "route", "dose"),
     ],
 }
 _ALIASES = {
@@ -63,21 +72,6 @@ def find_tidy(files: Sequence[Path]) -> TidyTables | None:
         if kind in _REQUIRED and found.setdefault(kind, source) != source:
             raise InputError(f"Both {found[kind]} and {source} could be the {kind}. Keep one.")
     return found if found.keys() & {"drugs", "reactions"} else None
-
-
-def read_tidy(datasets: Sequence[TidyTables]) -> Reports:
-    """Pool sets of tidy tables. A set that is given twice is read once."""
-    opened = [_open(tables) for tables in datasets]
-    by_content = {tuple(table.checksum for table in tables.values()): tables for tables in opened}
-    distinct = [by_content[content] for content in sorted(by_content)]
-    steps: list[Step] = []
-    batches = [_batch(tables, steps) for tables in distinct]
-    _refuse_shared_ids(batches)
-    steps.append(Step("read", 0, sum(len(batch.reports) for batch in batches)))
-    standard = {"report_id", "event_period", *_OPTIONAL["reports"]}
-    supplied = [name for batch in batches for name in batch.reports if name not in standard]
-    sources = {Source(t.name, t.checksum) for tables in distinct for t in tables.values()}
-    return assemble(batches, steps, sources, list(dict.fromkeys(supplied)))
 
 
 def _open(tables: TidyTables) -> dict[str, Table]:
@@ -115,7 +109,9 @@ def _require_values(table: Table, *columns: str) -> None:
         raise InputError(f"{table.name}: the column {present[0]!r} is empty in every row.")
 
 
-def _batch(tables: Mapping[str, Table], steps: list[Step]) -> Batch:
+def read_tidy(given: TidyTables) -> Part:
+    tables = _open(given)
+    steps: list[Step] = []
     for kind, table in tables.items():
         steps.extend(table_steps(table, f"{kind[:-1]} rows"))
     listing = tables.get("reports") or _listing([tables["drugs"], tables["reactions"]])
@@ -140,7 +136,20 @@ def _batch(tables: Mapping[str, Table], steps: list[Step]) -> Batch:
     if "outcomes" in tables:
         terms = recode(tables["outcomes"].text("outcome"), _outcome)
         outcomes = linked("outcomes", terms.to_frame("outcome"))
-    return Batch(reports, drugs, reactions, outcomes)
+    sources = tuple(sorted({Source(table.name, table.checksum) for table in tables.values()}))
+    origin = Origin(digest_of({kind: table.checksum for kind, table in tables.items()}), sources)
+    standard = {"report_id", "age_years", "sex", "event_period", *_DATES, *_REFERENCES}
+    supplied = [name for name in reports if name not in standard]
+    known = {"weight_kg": np.nan, "age_group": codes.age_groups(reports["age_years"])}
+    return assemble(
+        origin,
+        steps,
+        reports=reports.assign(**{name: known[name] for name in known if name not in reports}),
+        drugs=drugs,
+        reactions=reactions,
+        outcomes=outcomes,
+        covariates=supplied,
+    )
 
 
 def _report_numbers(table: Table, known: pd.Series, listing: str) -> np.ndarray:
@@ -171,20 +180,26 @@ def _reports(table: Table, steps: list[Step]) -> pd.DataFrame:
     reports = pd.DataFrame(
         {
             "report_id": table.ids("report_id"),
-            "case_id": _text(table, "case_id"),
             "age_years": table.numbers("age_years") if "age_years" in table.frame else np.nan,
             "sex": _coded(table, "sex", codes.SEXES),
-            "event_date": _dates(table, "event_date"),
-            "received_date": _dates(table, "received_date"),
+            **{name: _dates(table, name) for name in _DATES},
+            **{name: _without_gaps(table, name) for name in _REFERENCES},
             "event_period": codes.partial_dates(_text(table, "event_date")),
         }
     )
     covariates = {
-        name: as_variable(table, name)
+        name: _covariate(table, name)
         for name in table.frame
         if name not in reports and not _is_row_number(table, name)
     }
     return _one_row_each(reports.join(pd.DataFrame(covariates)), table, steps)
+
+
+def _covariate(table: Table, name: str) -> pd.Series:
+    if name in _MEASURES:
+        return table.numbers(name)
+    column = as_variable(table, name)
+    return column.astype("str") if name in _DESCRIPTIONS else column
 
 
 def _one_row_each(reports: pd.DataFrame, table: Table, steps: list[Step]) -> pd.DataFrame:
@@ -207,19 +222,20 @@ def _one_row_each(reports: pd.DataFrame, table: Table, steps: list[Step]) -> pd.
 def _drugs(table: Table) -> pd.DataFrame:
     product, substance = _text(table, "drug_name"), _text(table, "ingredient")
     substance = substance.mask(substance.isin(_GAPS) & product.notna())
-    indication = _text(table, "indication")
     return pd.DataFrame(
         {
             "product": recode(product, codes.term),
             "substance": recode(substance, codes.term),
             "role": _coded(table, "role", codes.ROLES),
-            "indication": recode(indication.mask(indication.isin(_GAPS)), codes.term),
+            "indication": recode(_without_gaps(table, "indication"), codes.term),
             "dechallenge": _coded(table, "dechallenge", codes.CHALLENGES),
             "rechallenge": _coded(table, "rechallenge", codes.CHALLENGES),
             "start_date": _dates(table, "start_date"),
             "end_date": _dates(table, "end_date"),
             "start_period": codes.partial_dates(_text(table, "start_date")),
             "end_period": codes.partial_dates(_text(table, "end_date")),
+            "route": recode(_without_gaps(table, "route"), codes.term),
+            "dose": _without_gaps(table, "dose"),
         }
     )
 
@@ -229,6 +245,11 @@ def _text(table: Table, name: str) -> pd.Series:
     if name in table.frame:
         return table.text(name)
     return pd.Series(index=table.frame.index, dtype="str")
+
+
+def _without_gaps(table: Table, name: str) -> pd.Series:
+    text = _text(table, name)
+    return text.mask(text.isin(_GAPS))
 
 
 def _refuse_lost_zeros(first: Table, *others: Table) -> None:
@@ -270,12 +291,3 @@ def _outcome(text: str) -> str | None:
 def _is_row_number(table: Table, name: str) -> bool:
     """The nameless first column that pandas and R write."""
     return name in ("column 1", "Unnamed: 0") and bool(table.frame[name].is_unique)
-
-
-def _refuse_shared_ids(batches: Sequence[Batch]) -> None:
-    ids = pd.concat([batch.reports["report_id"] for batch in batches])
-    if len(batches) > 1 and not ids.is_unique:
-        raise InputError(
-            f"The report_id {ids[ids.duplicated()].iloc[0]!r} is in more than one set of tables. "
-            "Give each report an id of its own, or remove the reports that are there twice."
-        )

@@ -6,7 +6,7 @@ import pytest
 
 from benchmarks.faers_quarter import write_quarter
 from causalstory.errors import InputError
-from causalstory.records import quarters
+from causalstory.records import quarter_tables
 from causalstory.records.reading import read_records
 from tests.records.quarter_files import LEGACY, MODERN, cells, demo, removed, write_zip
 
@@ -90,7 +90,8 @@ def test_latin_1_and_utf_8_names_in_one_file(tmp_path):
 def test_one_broken_row_does_not_hide_that_the_rest_end_in_a_delimiter(tmp_path):
     reactions = ["11$Rash$", "21$Rash$", "31$Ra$sh$"]
     rows = {"DEMO": [demo(1), demo(2), demo(3)], "REAC": reactions}
-    assert len(read_records(write_zip(tmp_path, "22Q1", **rows))) == 2
+    terms = read_records(write_zip(tmp_path, "22Q1", **rows)).reactions["reaction"]
+    assert terms.tolist() == ["rash", "rash", "ra$sh"]
 
 
 def test_orphan_rows_and_incomplete_reports_are_excluded_and_counted(tmp_path):
@@ -122,7 +123,7 @@ def test_a_repeated_drug_seq_multiplies_nothing(tmp_path):
         DEMO=[demo(1)],
         DRUG=["11$1$PS$ADVIL$IBUPROFEN$$"] * 3 + ["11$2$C$LASIX$FUROSEMIDE$$"],
         INDI=["11$1$Pain", "11$1$Pain", "11$2$Product used for unknown indication"],
-        THER=["11$1$20210301$20210305", "11$1$20210101$20210105"],
+        THER=["11$1$20210101$20210305"] * 2 + ["11$1$$"],
     )
     start, end = pd.Timestamp("2021-01-01"), pd.Timestamp("2021-03-05")
     columns = ("ingredient", "role", "indication", "start_date", "end_date")
@@ -136,7 +137,8 @@ def test_the_example_of_a_restarted_drug_in_fda_s_dictionary(tmp_path):
     therapy = ["11$1$199704$19970613", "11$1$19970620$"]
     records = read_records(write_zip(tmp_path, "22Q1", DEMO=[demo(1, event="1997")], THER=therapy))
     assert cells(records.drugs, "start_date", "start_period", "end_date") == [
-        [None, "1997-04", None]
+        [None, "1997-04", pd.Timestamp("1997-06-13")],
+        [pd.Timestamp("1997-06-20"), None, None],
     ]
     assert cells(records.reports, "event_date", "event_period") == [[None, "1997"]]
 
@@ -159,8 +161,8 @@ def test_ages_are_in_years(tmp_path):
     assert list(removed(records).values()) == [1]
 
 
-def test_a_row_with_too_many_fields_is_named_and_counted(tmp_path):
-    drugs = ["11$1$PS$A$ASPIRIN$$", "", "11$2$C$CO$T$CODEINE$$", "11$3$C$B$BIOTIN$$"]
+def test_a_row_that_cannot_be_mended_is_named_and_counted(tmp_path):
+    drugs = ["11$1$PS$A$ASPIRIN$$", "", "11$2$C$COT$CODEINE$what$is$this", "11$3$C$B$BIOTIN$$"]
     records = read_records(write_zip(tmp_path, "22Q1", DEMO=[demo(1)], DRUG=drugs))
     assert records.drugs["ingredient"].tolist() == ["aspirin", "biotin"]
     step = "DRUG22Q1.TXT: too many fields (first on line 4)"
@@ -202,7 +204,7 @@ def test_a_broken_table_is_refused(tmp_path, rows, message):
 
 
 def test_a_carriage_return_ends_a_line_only_where_no_line_feed_does(tmp_path):
-    rows = {"DEMO": [demo(1), demo(2)], "REAC": ["11$Rash", "21$Sjögren syndrome\0"]}
+    rows = {"DEMO": [demo(1), demo(2)], "REAC": ["11$Rash", "21$Sjögren syndrome\0"], "INDI": []}
     with zipfile.ZipFile(write_zip(tmp_path, "22Q1", **rows)) as archive:
         archive.extractall(tmp_path)
     for file in (tmp_path / "ascii").iterdir():
@@ -243,7 +245,7 @@ def test_generated_quarters_against_plain_python(generated):
     deleted = {row[0] for row in rows("DELETE")}
     by_version = sorted(rows("DEMO"), key=lambda row: int(row[2]))
     kept = set({row[1]: row[0] for row in by_version if row[1] not in deleted}.values())
-    records = read_records(generated)
+    records = read_records(generated, keep_duplicates=True)
     ids = records.reports["report_id"].to_numpy()
     found = zip(ids[records.reactions["report"]], records.reactions["reaction"], strict=True)
     assert len(kept) == 2000 - 120 - 5
@@ -283,10 +285,10 @@ def test_every_public_sample_loads_and_accounts_for_each_report(shared_data, sam
 def test_a_table_read_in_chunks_is_the_table_read_whole(tmp_path, monkeypatch):
     demos = [demo(case, age=case, unit="YR") for case in range(1, 40)]
     reactions = [f"{case}1$Café spot {case % 7}" for case in range(1, 40)]
-    reactions[30:30] = ["", "11$a$b"]
+    reactions[30:30] = ["", "x$a$b"]
     path = write_zip(tmp_path, "22Q1", DEMO=demos, REAC=reactions)
     whole = read_records(path)
-    monkeypatch.setattr(quarters, "_CHUNK_BYTES", 71)
+    monkeypatch.setattr(quarter_tables, "_CHUNK_BYTES", 71)
     chunked = read_records(path)
     assert_same(chunked, whole)
     assert removed(chunked) == {

@@ -201,7 +201,8 @@ def test_where_renumbers_and_names_the_step_that_emptied_the_set(folder):
 
 def test_the_pooled_sample_against_plain_pandas(shared_data):
     path = shared_data / "safety" / "faers_pooled"
-    records, plain = read_records(path), pd.read_csv(path / "drugs.csv.gz", dtype=str)
+    records = read_records(path, keep_duplicates=True)
+    plain = pd.read_csv(path / "drugs.csv.gz", dtype=str)
     exposed = records.drugs["report"][records.drugs["ingredient"] == "acyclovir"]
     expected = set(plain["report_id"][plain["ingredient"] == "acyclovir"])
     assert set(records.reports["report_id"][exposed]) == expected

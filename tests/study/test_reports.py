@@ -139,7 +139,7 @@ def test_cases_that_may_be_one_patient_are_pointed_out(n_alike, flagged):
     rows = np.arange(200)
     tables = tidy({"drugol": rows < 40}, {"rash": (rows < 12) | (rows > 190)})
     tables["reports"]["age_years"] = np.where(rows < n_alike, 99, rows % 80)
-    result = assess(Reports.from_frames(**tables))
+    result = assess(Reports.from_frames(**tables), keep_duplicates=True)
     assert result.look_alikes == flagged
     assert ("may be one patient" in result.explain()) == bool(flagged)
 

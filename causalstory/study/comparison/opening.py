@@ -10,7 +10,6 @@ from causalstory.kg.graph import KnowledgeGraph
 from causalstory.records.reading import Records
 from causalstory.records.reports import Reports
 from causalstory.records.wide import WideTable
-from causalstory.study.comparison.date_window import within_window
 from causalstory.study.comparison.health_records import CohortStudies
 from causalstory.study.comparison.spec import StudySpec
 from causalstory.study.comparison.study import OF_REPORTS, PopulationStudy, Study
@@ -51,7 +50,7 @@ def study_of_reports(
     if getattr(_latest, "key", None) != key:
         _latest.key = _latest.study = None
         chosen = reports.select(spec.as_of, spec.keep_duplicates)
-        chosen = within_window(chosen, spec.since, spec.until)
+        chosen = chosen.received_between(spec.since, spec.until)
         population = ReportPopulation(
             chosen, knowledge, spec.role, spec.covariates, spec.thresholds
         )

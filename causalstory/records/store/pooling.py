@@ -1,0 +1,57 @@
+"""Which sources make one store: each once, and no two that contradict each other."""
+
+from collections.abc import Iterable, Sequence
+
+import pyarrow.compute as pc
+
+from causalstory.errors import InputError
+from causalstory.records.store.part import Part, Unread
+
+__all__ = ["pooled"]
+
+_REPLACE = "To put it in the place of the store's, use --replace."
+
+
+def pooled(
+    given: Iterable[Part | Unread], held: Sequence[Part] = (), replace: bool = False
+) -> tuple[list[Part], list[Part | Unread]]:
+    """Those of a store's parts that stay, and the given sources that are new to it."""
+    kept = list(held)
+    new: list[Part | Unread] = []
+    for source in sorted(given, key=lambda s: (s.origin.quarter, s.origin.sources, s.origin.id)):
+        if any(_is_same(source, other) for other in (*kept, *new)):
+            continue
+        for other in (*new, *kept):
+            if not (clash := _clash(source, other)):
+                continue
+            if other in new:
+                raise InputError(clash)
+            if not replace:
+                raise InputError(f"{clash} {_REPLACE}")
+            kept = [part for part in kept if part is not other]
+        new.append(source)
+    return kept, new
+
+
+def _is_same(source: Part | Unread, other: Part | Unread) -> bool:
+    one, two = source.origin, other.origin
+    is_repacked = (one.quarter, one.fingerprint) == (two.quarter, two.fingerprint)
+    return one.id == two.id or (bool(one.fingerprint) and is_repacked)
+
+
+def _clash(source: Part | Unread, other: Part | Unread) -> str | None:
+    one, two = source.origin, other.origin
+    if one.quarter and one.quarter == two.quarter:
+        return (
+            f"{one.sources[0].name} and {two.sources[0].name} are both the quarter {one.quarter}, "
+            "and they differ. Keep only the later issue."
+        )
+    if one.from_fda or two.from_fda:
+        return None
+    ids, others = (each.read().tables["reports"]["report_id"] for each in (source, other))
+    if len(shared := ids.filter(pc.is_in(ids, others.combine_chunks()))):
+        return (
+            f"The report_id {shared[0].as_py()!r} is in more than one set of tables. "
+            "Give each report an id of its own, or remove the reports that are there twice."
+        )
+    return None
