@@ -166,6 +166,7 @@ def _order_matters(words: list[str]) -> bool:
     labels = sum(len(word) <= 2 or not word.isalpha() for word in words)
     if labels > 1 or not _ORDERING_WORDS.isdisjoint(words):
         return True
-    if len(words) > _MOST_WORDS_IN_ANY_ORDER and len(_OPPOSITES.intersection(words)) > 1:
+    # In "low density lipoprotein increased" only one of them qualifies anything.
+    if len(_OPPOSITES.intersection(words)) > 1 + ("density" in words):
         return True
     return not all(word.isascii() or unicodedata.category(word[0])[0] == "S" for word in words)
