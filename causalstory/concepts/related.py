@@ -12,7 +12,7 @@ The word lists are in `ontologies/related.toml`.
 
 import re
 import tomllib
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import lru_cache
 from importlib.resources import files
 
@@ -54,15 +54,12 @@ def same_meaning(name: str, terms: Iterable[str]) -> list[str]:
     return sorted(found, key=lambda t: (_meaning(t) != _meaning(meant), len(_meaning(t))))
 
 
-def related(name: str, terms: Iterable[str]) -> list[str]:
-    """The terms that hold the name's words or some of them, or name something akin."""
+def related(name: str, terms: Collection[str]) -> list[str]:
+    """The terms that hold the name's words or name something akin, and then the broader ones."""
     core = _core(_TERM_OF_LAY.get(_meaning(name), name))
-    wanted = [core, *map(_meaning, _AKIN.get(core, ()))]
-    return [
-        term
-        for term in terms
-        if core and (_core(term) < core or any(_holds(_meaning(term), each) for each in wanted))
-    ]
+    wanted = [core, *map(_meaning, _AKIN.get(core, ()))] if core else []
+    close = [term for term in terms if any(_holds(_meaning(term), each) for each in wanted)]
+    return close + [term for term in terms if _core(term) < core and term not in close]
 
 
 def likeness(one: str, other: str) -> float:

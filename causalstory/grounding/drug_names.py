@@ -4,6 +4,7 @@ A brand stands for its ingredients under any name, a combination for all of them
 class for any member. The knowledge graph says what a brand holds; failing that, the reports do.
 """
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from functools import reduce
@@ -11,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from causalstory.concepts.names import ingredients, name_key
+from causalstory.concepts.names import ingredients, name_key, sounds_generic
 from causalstory.concepts.related import stems
 from causalstory.errors import UnknownNameError, nearest_names
 from causalstory.grounding.unmapped import unmapped_of
@@ -23,13 +24,14 @@ from causalstory.records.reports import Reports
 from causalstory.records.term_index import TermIndex
 from causalstory.wording import counted, listed
 
-__all__ = ["NamedDrug", "drug_remarks", "resolve_drug", "studied_as"]
+__all__ = ["NamedDrug", "drug_remarks", "resolve_drug"]
 
 _MOST_MEMBERS_TOLD = 20
 _MOST_OTHERS_TOLD = 5
 # Other spellings of an ingredient are named if they would add this share to its reports.
 _WORTH_TELLING = 0.02
 _LIKE_A_SLIP = 70
+_PLURAL = re.compile("[^siu]s$", re.IGNORECASE)
 # Of the classified drugs with a stem, the share that must be members for it to mark a class.
 _MARKS_A_CLASS = 0.75
 
@@ -37,23 +39,22 @@ _MARKS_A_CLASS = 0.75
 class NamedDrug(NamedTuple):
     """A report has the drug if it lists a name key of each of the `parts`.
 
+    `concept` is the name to look up claims by: a brand that the graph lacks has its ingredients'.
     `obstacle` says why no count of it can be trusted, if none can.
     """
 
     parts: tuple[frozenset[str], ...]
-    obstacle: str = ""
+    concept: str
+    obstacle: str
 
 
 def resolve_drug(name: str, reports: Reports, knowledge: KnowledgeGraph) -> NamedDrug:
     """Raises InputError unless some report has the drug, in whatever role."""
     parts = _meaning(name, reports, knowledge)
-    return NamedDrug(tuple(parts.values()), unmapped_of(reports, knowledge).obstacle)
-
-
-def studied_as(name: str, reports: Reports, knowledge: KnowledgeGraph) -> str:
-    """The name under which to look for claims: a brand that the graph lacks has its drug's."""
-    parts = list(_meaning(name, reports, knowledge))
-    return name if parts == [name] else "/".join(_preferred(part, knowledge) for part in parts)
+    concept = name
+    if list(parts) != [name] and len(knowledge.terms(name)) == 1:
+        concept = "/".join(_preferred(part, knowledge) for part in parts)
+    return NamedDrug(tuple(parts.values()), concept, unmapped_of(reports, knowledge).obstacle)
 
 
 def drug_remarks(name: str, reports: Reports, knowledge: KnowledgeGraph) -> tuple[str, ...]:
@@ -76,6 +77,8 @@ def _ingredient_remarks(
 ) -> Iterator[str]:
     if name_key(name) != name_key(asked):
         yield f"{asked} was counted as the ingredient {name}, under any brand or none."
+    elif _PLURAL.search(asked) and len(keys) == 1:
+        yield f"{asked} was counted as one recorded name, as the knowledge graph has no such class."
     if others := recorded.counts(keys - {name_key(name)}):
         yield f"Reports that list {listed(others, last='or', most=_MOST_OTHERS_TOLD)} count too."
     alike = _named_alike(name, keys, recorded)
@@ -105,7 +108,8 @@ def _meaning(name: str, reports: Reports, knowledge: KnowledgeGraph) -> dict[str
         names = [part for each in reading for part in _contents(each, knowledge)]
         parts = {part: knowledge.terms(part) for part in names}
         if parts and _on_one_report(list(parts.values()), recorded):
-            return parts
+            # Rows that kept the brand's name have all its ingredients.
+            return {part: keys | {name_key(name)} for part, keys in parts.items()}
     raise _unknown(name, reports, knowledge)
 
 
@@ -118,7 +122,7 @@ def _readings(name: str, reports: Reports, knowledge: KnowledgeGraph) -> Iterato
         yield parts
     written = term(name)
     made_of = reports.products.get(written, ())
-    if made_of not in ((), (written,)) and _is_cut_short(made_of, name, knowledge):
+    if made_of and written not in made_of and _reports_know_better(made_of, name, knowledge):
         yield made_of
     yield (name,)
     yield made_of
@@ -130,9 +134,11 @@ def _readings(name: str, reports: Reports, knowledge: KnowledgeGraph) -> Iterato
         yield from (found for found, _ in sold_as.most_common(1) if bare)
 
 
-def _is_cut_short(made_of: Sequence[str], name: str, knowledge: KnowledgeGraph) -> bool:
-    """Whether the data write "tenofovir" for a product that holds tenofovir disoproxil."""
+def _reports_know_better(made_of: Sequence[str], name: str, knowledge: KnowledgeGraph) -> bool:
+    """They do of a brand that the graph lacks, or if they cut "tenofovir disoproxil" short."""
     contents = [_preferred(part, knowledge) for part in _contents(name, knowledge)]
+    if len(contents) == 1 and len(knowledge.terms(name)) == 1 and not sounds_generic(term(name)):
+        return True
     return any(
         full.startswith(f"{part} ") and full not in made_of for full in contents for part in made_of
     )
@@ -185,7 +191,7 @@ def _is_class(name: str, knowledge: KnowledgeGraph) -> bool:
 def _likely_members(
     name: str, members: frozenset[str], recorded: TermIndex, knowledge: KnowledgeGraph
 ) -> dict[str, int]:
-    """The unclassified drugs in the data whose stem, in the graph, marks this class."""
+    """The unclassified drugs whose stem marks this class, and those of a class named like it."""
     index = knowledge.index
 
     def is_classified(drug: str) -> bool:
@@ -198,7 +204,12 @@ def _likely_members(
     classified = {key for key in others if others[key] and is_classified(recorded.names[key])}
     outside = Counter(stem for key in classified for stem in others[key])
     marks = {s for s, n in inside.items() if n >= _MARKS_A_CLASS * (n + outside[s])}
-    return recorded.counts(key for key in others.keys() - classified if others[key] & marks)
+    likely = {key for key in others.keys() - classified if others[key] & marks}
+    concepts = index.lexicon.find_all(recorded.names[key] for key in others)
+    for parent in {parent for each in concepts for parent in index.hierarchy.parents(each)}:
+        if index.lexicon.name(parent).endswith(f" {name}"):  # "locally acting corticosteroid"
+            likely |= knowledge.terms(index.lexicon.name(parent)) - members
+    return recorded.counts(likely)
 
 
 def _named_alike(name: str, own: frozenset[str], recorded: TermIndex) -> dict[str, int]:

@@ -18,7 +18,7 @@ __all__ = ["event_remarks", "resolve_event"]
 
 _MOST_TOLD = 8
 _LIKE_A_SLIP = 75
-_SURELY_A_SLIP = 85
+_SURELY_A_SLIP = 90
 
 
 def resolve_event(
@@ -63,10 +63,10 @@ def _suggestions(name: str, reactions: TermIndex, knowledge: KnowledgeGraph) -> 
     concepts = {above for each in concepts for above in index.hierarchy.ancestors(each)}
     known = [*recorded, *(text for each in concepts for text in index.lexicon.spellings(each))]
     slips = nearest_names(name, [*known, *EVERYDAY_NAMES], _SURELY_A_SLIP)
-    for meant in (name, *slips[:1]):
-        if found := [*same_meaning(meant, known), *related(meant, recorded)]:
-            by_key = {name_key(each): each for each in reversed(found)}
-            return [by_key[name_key(each)] for each in found]
+    meant = slips[0] if slips and not same_meaning(name, known) else name
+    if found := [*same_meaning(meant, known), *related(meant, recorded)]:
+        by_key = {name_key(each): each for each in reversed(found)}
+        return [by_key[name_key(each)] for each in found]
     return nearest_names(name, known, _LIKE_A_SLIP)
 
 

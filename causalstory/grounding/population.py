@@ -52,6 +52,7 @@ class Exposure:
     Health records give no count for a term, as some are small.
     `among` limits the comparison to some rows, for the reason given in `restriction`.
     `obstacle` says why the rows are too incomplete for any estimate, if they are.
+    `concept` is the name that claims know it by, where that is not `name`.
     """
 
     name: str
@@ -62,6 +63,7 @@ class Exposure:
     restriction: str = ""
     obstacle: str = ""
     comparator: str | None = None
+    concept: str = ""
 
     def mask(self, n_rows: int) -> np.ndarray:
         return mask_of(self.rows, n_rows)

@@ -86,7 +86,7 @@ class ReportPopulation(Population):
         self._given_for = lru_cache(maxsize=2)(self._cases_given_for)
 
     def exposure(self, drug: str) -> Exposure:
-        parts, obstacle = resolve_drug(drug, self.reports, self.knowledge)
+        parts, concept, obstacle = resolve_drug(drug, self.reports, self.knowledge)
         if not len(rows := self.exposed(parts)):
             listed = reduce(np.intersect1d, map(self._listed[Kind.DRUG].rows, parts))
             raise InputError(
@@ -94,7 +94,8 @@ class ReportPopulation(Population):
                 f"{len(listed):,} reports list {drug!r}, but none in that role."
             )
         keys = frozenset().union(*parts)
-        return Exposure(drug, rows, keys, self.exposing.counts(keys), obstacle=obstacle)
+        terms = self.exposing.counts(keys)
+        return Exposure(drug, rows, keys, terms, obstacle=obstacle, concept=concept)
 
     def exposed(self, parts: Iterable[frozenset[str]]) -> np.ndarray:
         """The reports that list a term of each part, in the role that counts."""

@@ -54,6 +54,8 @@ def pharmacy():
                 [("IMFINZI", "durvalumab")],
                 [("TRUVADA", "emtricitabine\\tenofovir")],
                 [("X4", "emtricitabine\\tenofovir disoproxil")],  # 15
+                [("OLDEX 5", None), ("TETRACYCLINE", "tetracycline")],
+                [("OLDEX/ASPIRIN", "oldex/aspirin"), ("X5", "prednisone")],
             ]
         )
     )
@@ -68,7 +70,7 @@ def pharmacy():
         ("Advair Diskus", [2, 3]),
         ("fluticasone", [2, 3, 4]),
         ("Zyxor", [5]),
-        ("Oldex", [5, 6]),
+        ("Oldex", [5, 6, 16, 17]),
         ("Tylenol", [7, 8, 9]),
         ("caffeine", [9]),
         ("Fioricet", [9]),
@@ -90,6 +92,8 @@ def test_a_brand_is_its_ingredients_under_any_name(pharmacy, name, rows):
         ("Zyxor", "newamide and oldamide together"),
         ("Tylenol", "the ingredient acetaminophen, under any brand"),
         ("fluticasone", "Reports that list advair count too"),
+        ("tetracyclines", "has no such class"),
+        ("steroids", "may belong to it: fluticasone (2 reports)"),
         ("statins", "any of pitavastatin. Not counted"),
         ("statins", "may belong to it: tenivastatin (1 report)."),
     ],
@@ -225,6 +229,15 @@ def test_the_remarks_reach_the_answer_and_the_saved_result(pharmacy, tmp_path):
     saved = json.loads((result.save(tmp_path / "out") / "result.json").read_text())
     assert saved["remarks"][0].startswith("Entresto was counted as sacubitril and valsartan")
     assert set(saved["remarks"]) <= {sentence.text for sentence in result.sentences}
+
+
+def test_a_brand_that_only_the_reports_know_has_its_ingredients_claims():
+    reports = reports_of([[("ZYXOR", "warfarin")], [("X", "biotin")]] * 9, ["melaena", "a", "b"])
+    brand, ingredient = (
+        cs.assess(reports, d, "melaena", bootstraps=0) for d in ("Zyxor", "warfarin")
+    )
+    assert brand.story.prior_awareness
+    assert (brand.story, brand.adjusted) == (ingredient.story, ingredient.adjusted)
 
 
 def test_a_table_of_codes_is_not_taken_for_brands():
