@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from causalstory.concepts.names import ingredients, name_key, sounds_generic
+from causalstory.concepts.names import ingredients, name_key
 from causalstory.concepts.related import stems
 from causalstory.errors import UnknownNameError, nearest_names
 from causalstory.grounding.unmapped import unmapped_of
@@ -108,8 +108,7 @@ def _meaning(name: str, reports: Reports, knowledge: KnowledgeGraph) -> dict[str
         names = [part for each in reading for part in _contents(each, knowledge)]
         parts = {part: knowledge.terms(part) for part in names}
         if parts and _on_one_report(list(parts.values()), recorded):
-            # Rows that kept the brand's name have all its ingredients.
-            return {part: keys | {name_key(name)} for part, keys in parts.items()}
+            return parts
     raise _unknown(name, reports, knowledge)
 
 
@@ -122,7 +121,7 @@ def _readings(name: str, reports: Reports, knowledge: KnowledgeGraph) -> Iterato
         yield parts
     written = term(name)
     made_of = reports.products.get(written, ())
-    if made_of and written not in made_of and _reports_know_better(made_of, name, knowledge):
+    if made_of and written not in made_of and _is_cut_short(made_of, name, knowledge):
         yield made_of
     yield (name,)
     yield made_of
@@ -134,11 +133,9 @@ def _readings(name: str, reports: Reports, knowledge: KnowledgeGraph) -> Iterato
         yield from (found for found, _ in sold_as.most_common(1) if bare)
 
 
-def _reports_know_better(made_of: Sequence[str], name: str, knowledge: KnowledgeGraph) -> bool:
-    """They do of a brand that the graph lacks, or if they cut "tenofovir disoproxil" short."""
+def _is_cut_short(made_of: Sequence[str], name: str, knowledge: KnowledgeGraph) -> bool:
+    """Whether the data write "tenofovir" for a product that holds tenofovir disoproxil."""
     contents = [_preferred(part, knowledge) for part in _contents(name, knowledge)]
-    if len(contents) == 1 and len(knowledge.terms(name)) == 1 and not sounds_generic(term(name)):
-        return True
     return any(
         full.startswith(f"{part} ") and full not in made_of for full in contents for part in made_of
     )

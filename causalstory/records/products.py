@@ -69,7 +69,27 @@ class IngredientMap:
                 # A drug that nobody could name was still taken, so its report stays in.
                 unnamed = (UNSPECIFIED,) if product or substance else ()
                 self._found[product, substance] = (found or unnamed, how)
+        self._replace_brands()
         self._spelling = _commonest_spellings((self._found[pair][0], rows[pair]) for pair in rows)
+
+    def _replace_brands(self) -> None:
+        """Splitting "tylenol/aspirin" leaves a brand, which no other product has as ingredient."""
+        substances = {
+            name
+            for pair, (found, _) in self._found.items()
+            for name in found
+            if name not in pair[0]
+        }
+        names = {name for found, _ in self._found.values() for name in found}
+        brands = {
+            name: self._products[name]
+            for name in (names - substances) & self._products.keys()
+            if name_key(name) not in map(name_key, self._products[name])
+        }
+        for pair, (found, how) in self._found.items():
+            if how != _LOOKED_UP and not brands.keys().isdisjoint(found):
+                parts = (part for name in found for part in brands.get(name, (name,)))
+                self._found[pair] = tuple(dict.fromkeys(parts)), _LOOKED_UP
 
     def _uses(self, rows: Counter[_Names]) -> list[_Use]:
         return [(pair[0], found, rows[pair]) for pair, (found, _) in self._found.items() if pair[0]]

@@ -54,7 +54,7 @@ def pharmacy():
                 [("IMFINZI", "durvalumab")],
                 [("TRUVADA", "emtricitabine\\tenofovir")],
                 [("X4", "emtricitabine\\tenofovir disoproxil")],  # 15
-                [("OLDEX 5", None), ("TETRACYCLINE", "tetracycline")],
+                [("OLDEX 50", None), ("TETRACYCLINE", "tetracycline")],
                 [("OLDEX/ASPIRIN", "oldex/aspirin"), ("X5", "prednisone")],
             ]
         )

@@ -55,6 +55,11 @@ def test_a_brand_that_stands_in_the_ingredient_column_takes_its_other_rows_ingre
     assert ingredients_of(("metformin", "glipizide"), ("metformin", "metformin")) == ["metformin"]
 
 
+def test_a_brand_inside_a_combination_becomes_its_ingredient():
+    rows = [("tylenol", "acetaminophen"), ("tylenol/aspirin", None)]
+    assert ingredients_of(*rows) == ["acetaminophen", "aspirin"]
+
+
 def test_a_hyphen_parts_only_known_ingredients():
     known = [(None, "carbidopa"), (None, "levodopa")]
     assert ingredients_of(*known, ("carbidopa-levodopa", None)) == ["carbidopa", "levodopa"]
