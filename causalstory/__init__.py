@@ -23,12 +23,14 @@ if TYPE_CHECKING:
     from causalstory.study.case_review.review import review_report
     from causalstory.study.comparison.spec import StudySpec
     from causalstory.study.literature import explore
+    from causalstory.study.result import Assessment
     from causalstory.study.screen import screen
     from causalstory.study.simulator import simulate
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "Assessment",
     "CaseBase",
     "CausalNetwork",
     "CausalStoryError",
@@ -50,6 +52,7 @@ __all__ = [
 ]
 
 _HOMES = {
+    "Assessment": "study.result",
     "CaseBase": "cbr.casebase",
     "CausalNetwork": "engine.network",
     "Constraints": "engine.constraints",

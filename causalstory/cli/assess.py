@@ -63,6 +63,6 @@ def assess(
 
 def _summarise(result: "Assessment", folder: Path) -> None:
     say(f"Verdict: {result.verdict.value}", style="bold")
-    for sentence in result.sentences:
+    for sentence in result.summary:
         say(sentence.text)
     say(f"Report: {folder / 'report.html'}", style="bold")

@@ -157,14 +157,7 @@ class _Teller:
         claims: list[Claim] = []
         for step in route:
             claims += [step.claim] if isinstance(step, Edge) else self._links(step)
-        weighed = [claim for claim in claims if not claim.is_link] or claims
-        return Finding(
-            role=pattern.role,
-            pattern=pattern.name,
-            claims=tuple(claims),
-            support=min(claim.support for claim in weighed),
-            curated=all(claim.curated for claim in weighed),
-        )
+        return Finding.of(pattern.role, pattern.name, claims)
 
     def _candidates(self, findings: dict[int | None, set[Finding]]) -> dict[int | None, Candidate]:
         lexicon = self._index.lexicon

@@ -1,5 +1,6 @@
 """What the claims say about a drug and an event: each third concept, its roles, and why."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
@@ -43,6 +44,12 @@ class Finding:
     claims: tuple[Claim, ...]
     support: float
     curated: bool
+
+    @classmethod
+    def of(cls, role: Role, pattern: str, claims: Sequence[Claim]) -> "Finding":
+        weighed = [claim for claim in claims if not claim.is_link] or claims
+        support = min(claim.support for claim in weighed)
+        return cls(role, pattern, tuple(claims), support, all(claim.curated for claim in weighed))
 
     def sentence(self) -> str:
         """Its claims as one clause, to be set inside a longer sentence."""

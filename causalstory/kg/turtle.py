@@ -25,6 +25,7 @@ __all__ = [
     "concept_iri",
     "concept_text",
     "link_text",
+    "literal",
     "statement_text",
     "vocabulary_text",
 ]
@@ -61,10 +62,10 @@ def claim_iri(claim: Claim) -> str:
 
 def concept_text(concept: Concept) -> str:
     classes = f"cs:Concept, {_CLASSES[concept.kind]}" if concept.kind in _CLASSES else "cs:Concept"
-    lines = [f"<{concept_iri(concept.name)}> a {classes}", f"rdfs:label {_literal(concept.name)}"]
-    lines += [f"skos:altLabel {_literal(text)}" for text in concept.synonyms]
-    lines += [f"cs:identifier {_literal(text)}" for text in concept.identifiers]
-    lines += [f"cs:crossReference {_literal(text)}" for text in concept.cross_references]
+    lines = [f"<{concept_iri(concept.name)}> a {classes}", f"rdfs:label {literal(concept.name)}"]
+    lines += [f"skos:altLabel {literal(text)}" for text in concept.synonyms]
+    lines += [f"cs:identifier {literal(text)}" for text in concept.identifiers]
+    lines += [f"cs:crossReference {literal(text)}" for text in concept.cross_references]
     return " ;\n    ".join(lines) + " .\n"
 
 
@@ -91,7 +92,7 @@ def claim_text(claim: Claim, *, with_evidence: bool = True) -> str:
         "a cs:Claim",
         f"cs:support {claim.support} ; cs:against {claim.against}",
         f'cs:origin "{claim.origin}" ; cs:curated {str(claim.curated).lower()}',
-        *(f"cs:source {_literal(source)}" for source in claim.sources),
+        *(f"cs:source {literal(source)}" for source in claim.sources),
         *(f"cs:evidence <{iri}-{number}>" for number in range(len(quotes))),
     ]
     if STARTER in claim.sources:
@@ -103,16 +104,16 @@ def claim_text(claim: Claim, *, with_evidence: bool = True) -> str:
 
 
 def _evidence(evidence: Evidence) -> str:
-    parts = [f"cs:source {_literal(evidence.source)} ; cs:negated {str(evidence.negated).lower()}"]
+    parts = [f"cs:source {literal(evidence.source)} ; cs:negated {str(evidence.negated).lower()}"]
     if evidence.pmid:
-        parts.append(f"cs:pmid {_literal(evidence.pmid)}")
+        parts.append(f"cs:pmid {literal(evidence.pmid)}")
     if evidence.year:
         parts.append(f"cs:year {evidence.year}")
     if evidence.sentence:
-        parts.append(f"cs:sentence {_literal(evidence.sentence)}")
+        parts.append(f"cs:sentence {literal(evidence.sentence)}")
     return " ; ".join(parts)
 
 
-@lru_cache(maxsize=1024)
-def _literal(text: str) -> str:
-    return str(Literal(_NOT_IN_XML.sub(" ", text)))
+@lru_cache(maxsize=1024, typed=True)
+def literal(value: str | float) -> str:
+    return str(Literal(_NOT_IN_XML.sub(" ", value) if isinstance(value, str) else value))

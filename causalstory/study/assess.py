@@ -54,7 +54,5 @@ def assess(
     logger.info("Searching for the causes of %s", event)
     comparison = study.pair(drug, event, terms)
     inputs = (*study.sources, *definitions.sources)
-    provenance = Provenance(
-        spec, spec.bootstraps, spec.seed, inputs, knowledge.sources, study.is_simulated
-    )
+    provenance = Provenance(spec, inputs, knowledge.sources, study.is_simulated)
     return assessment_of(comparison, terms, provenance, patient_rows)

@@ -3,15 +3,16 @@ import socket
 import pandas as pd
 import pyoxigraph as ox
 import pytest
+from rdflib import URIRef
 
 from causalstory.errors import InputError, LimitError
 from causalstory.kg import dataset
 from causalstory.kg.graph import KnowledgeGraph
 from causalstory.kg.guard import check_query
+from causalstory.kg.namespaces import PREFIXES
 from causalstory.kg.patterns import shipped_patterns
 from causalstory.kg.sparql import rehearse
-from causalstory.kg.turtle import PROPERTIES
-from causalstory.kg.vocabulary import CS, claim_node, claim_triples, new_graph
+from causalstory.kg.turtle import HEADER, PROPERTIES, claim_iri, claim_text
 from tests.kg.helpers import claim_frame, graph_of, supports, warnings_in, written
 
 AWKWARD = ["<script>", "=cmd()", '"} DROP', "a -> b", "back\\slash", "under_score%20", "NA"]
@@ -48,7 +49,7 @@ def test_the_vocabulary_declares_every_predicate():
     declared = KnowledgeGraph().query(
         "SELECT ?p { ?p a owl:ObjectProperty ; rdfs:subPropertyOf ?b }"
     )
-    assert {str(CS[name]) for name in PROPERTIES.values()} <= set(declared["p"])
+    assert {PREFIXES["cs"] + name for name in PROPERTIES.values()} <= set(declared["p"])
 
 
 def test_a_large_graph_is_queried_through_a_cache_that_can_be_deleted(tmp_path, monkeypatch):
@@ -169,14 +170,16 @@ def test_an_export_loads_back_unchanged_whatever_the_names(tmp_path, suffix):
 def test_a_saved_assessment_is_queryable_and_doubles_nothing(tmp_path):
     knowledge = graph_of("d,TREATS,a,4")
     (claim,) = knowledge.claims()
-    saved = new_graph()
-    for triple in (*claim_triples(claim), (CS.result, CS.restsOn, claim_node(claim))):
-        saved.add(triple)
-    saved.serialize(tmp_path / "story.ttl")
+    cited = f"cs:result cs:restsOn <{claim_iri(claim)}> ."
+    (tmp_path / "story.ttl").write_text(HEADER + claim_text(claim) + cited)
     for graph in (KnowledgeGraph(), knowledge):
         rows = graph.load(tmp_path).query("SELECT ?n { ?result cs:restsOn/cs:support ?n }")
         assert rows["n"].tolist() == [4]
-    assert (claim_node(claim), CS.object, None) in knowledge.to_rdflib()
+    assert (
+        URIRef(claim_iri(claim)),
+        URIRef(PREFIXES["cs"] + "object"),
+        None,
+    ) in knowledge.to_rdflib()
 
 
 def test_a_term_that_can_match_nothing_is_pointed_out(caplog):

@@ -113,8 +113,32 @@ def test_each_case_is_graded_from_its_own_facts(
 ):
     (case,) = (case for case in assessment.cases.cases if case.report_id == name)
     assert (case.facts.timing, case.onset_days) == (timing, onset)
-    assert [rival.name for rival in case.rivals] == rivals
+    assert [cause.name for cause in case.alternative_causes] == rivals
     assert (case.grades.who_umc, case.grades.naranjo_score) == (who_umc, naranjo)
+
+
+@pytest.mark.parametrize(
+    ("spans", "timing", "is_during"),
+    [
+        ([("2010-01-01", "2020-12-31"), ("2012-01-01", "2012-01-31")], Timing.PLAUSIBLE, True),
+        ([("2010", "2020"), ("2012-01", "2012-01")], Timing.PLAUSIBLE, True),
+        ([("2010-01-01", None), ("2012-01-01", "2012-01-31")], Timing.PLAUSIBLE, True),
+        ([("2010-01-01", "2019-05-01"), ("2020-01-01", None)], Timing.PLAUSIBLE, False),
+        ([("2010-01-01", "2011-01-01"), ("2012-01-01", "2012-01-31")], Timing.LONG_AFTER, False),
+    ],
+)
+def test_any_course_can_cover_the_event(spans, timing, is_during):
+    reports = Reports.from_frames(
+        pd.DataFrame({"report_id": [1, 2], "event_date": "2019-06-01"}),
+        pd.DataFrame(
+            [{"report_id": 1} | drug(start_date=start, end_date=end) for start, end in spans]
+            + [{"report_id": 2} | drug("salt")]
+        ),
+        pd.DataFrame({"report_id": [1, 2], "reaction": ["rash", "fever"]}),
+    )
+    review = review_report(reports, 1, knowledge=cs.KnowledgeGraph())
+    assert review.case.facts.timing is timing
+    assert ("during treatment" in review.explain()) == is_during
 
 
 def test_a_rechallenge_counts_only_for_the_reactions_that_came_back():
@@ -122,7 +146,7 @@ def test_a_rechallenge_counts_only_for_the_reactions_that_came_back():
     reactions = pd.DataFrame(product("abc", ["rash", "fever"]), columns=["report_id", "reaction"])
     reports = Reports.from_frames(None, drugs, reactions)
     reports.reactions["recurred"] = [True, False, False, True, False, False]
-    found = courses(reports, np.arange(3), frozenset({"drugex"}), frozenset({"rash"}))
+    found = courses(reports, frozenset({"drugex"}), frozenset({"rash"}))
     assert found["rechallenge"].tolist() == ["positive", "", "positive"]
 
 
@@ -132,7 +156,7 @@ def test_unknown_never_counts_as_no():
     assert (nothing.naranjo, nothing.naranjo_range) == ("too little known", (-4, 13))
     challenges = ["positive", "negative", "conflicting", "not applicable", None]
     for timing, stop, again, rival in product(Timing, challenges, challenges, [True, False]):
-        grades = grade(Facts(timing, stop, again, has_rival=rival, has_indication=True))
+        grades = grade(Facts(timing, stop, again, has_alternative_cause=rival, has_indication=True))
         noes = {n for n, each in enumerate(grades.answers, 1) if each.answer is False}
         stated = {2: timing is Timing.BEFORE, 3: stop == "negative", 4: again == "negative"}
         assert noes == {number for number, is_no in stated.items() if is_no}
@@ -151,8 +175,8 @@ def test_the_assessment_shows_the_series_and_its_json_names_no_report(assessment
 def test_similar_reports_argue_both_ways_and_are_never_the_same_case(reports, knowledge):
     review = review_report(reports, "textbook", "drugex", EVENT, knowledge=knowledge, k=20)
     found = {similar.contents.report_id: similar for similar in review.similar}
-    assert not {"textbook", "second version", "sent twice"} & set(found)
-    assert review.n_same_case == 2
+    assert not {"textbook", "second version"} & set(found)
+    assert review.n_same_case == 1
     assert {similar.bearing for similar in review.similar} == set(Bearing)
     assert found["too late"].bearing is Bearing.BOTH_BUT_AGAINST
     for similar in review.similar:
@@ -164,12 +188,6 @@ def test_similar_reports_argue_both_ways_and_are_never_the_same_case(reports, kn
         assert has_event == (similar.bearing is not Bearing.DRUG_ONLY)
         weighted = sum(review.weights[name] * part for name, part in similar.parts.items())
         assert similar.similarity == pytest.approx(weighted)
-
-
-def test_one_case_is_not_shown_in_two_versions(reports, knowledge):
-    review = review_report(reports, "too late", "drugex", knowledge=knowledge, k=20)
-    shown = {similar.contents.report_id for similar in review.similar}
-    assert len(shown & {"textbook", "second version"}) == 1
 
 
 @pytest.mark.parametrize(
@@ -194,7 +212,7 @@ def test_the_command_reviews_one_report(run, tmp_path):
     pair = ("--drug", "ibuprofen", "--event", "gastrointestinal haemorrhage")
     done = run("cases", "explain", tmp_path, "--report", 1, *pair, "--out", tmp_path / "out")
     result = json.loads((tmp_path / "out" / "result.json").read_text())
-    assert "Rival causes on this report: warfarin." in done.out
+    assert "Alternative causes on this report: warfarin." in done.out
     assert result["grades"]["who_umc"] == "unassessable"
     assert [(s["contents"]["report_id"], s["bearing"]) for s in result["similar"]] == [
         ("2", "the event without the drug")

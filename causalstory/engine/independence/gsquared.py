@@ -36,14 +36,22 @@ _MOST_CELLS_AS_BITS = 2**15
 
 
 class GSquared(DatasetTest):
-    """`weights` say how many times each row of `data` occurs."""
+    """`weights` say how many times each row of `data` occurs.
+
+    If they scale up a sample, each pair's statistic is divided by its entry of `design_effects`.
+    """
 
     description = "G²"
 
     def __init__(
-        self, data: Dataset, alpha: float | None = None, weights: ArrayLike | None = None
+        self,
+        data: Dataset,
+        alpha: float | None = None,
+        weights: ArrayLike | None = None,
+        design_effects: np.ndarray | None = None,
     ) -> None:
         super().__init__(data, alpha)
+        self._design_effects = design_effects
         if not data.is_discrete:
             name = data.names[data.levels.argmin()]
             raise InputError(f"G² needs categorical columns, but {name!r} is continuous.")
@@ -80,6 +88,8 @@ class GSquared(DatasetTest):
         for at in np.flatnonzero(is_large):
             totals[at] = self._totals_from_rows(questions[at])
         statistic, mean, variance = totals.T
+        if self._design_effects is not None:
+            statistic = statistic / self._design_effects[questions[:, 0], questions[:, 1]]
         with np.errstate(divide="ignore", invalid="ignore"):
             scale = variance / (2 * mean)
             matched = chi_squared_log_tail(statistic / scale, mean / scale)

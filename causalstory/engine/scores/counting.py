@@ -8,9 +8,11 @@ Variable v owns the slots first[v]:first[v + 1]. Slot first[v] + s stands for st
 is never listed, its slot stands for a missing cell.
 """
 
+import copy
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from itertools import pairwise
+from typing import Self
 
 import numba
 import numpy as np
@@ -36,14 +38,25 @@ class FamilyCounter:
     """
 
     def __init__(self, data: Dataset) -> None:
-        self.first, self._levels, self._n_rows = data.first_state, data.levels, data.n_rows
-        by_row, self._weights = _merge_rows(data)
-        by_slot = by_row.tocsc()
-        self._rows = _unsigned(by_slot)
+        self.first, self._levels = data.first_state, data.levels
+        by_row, self._pattern = _merge_rows(data)
+        self._by_slot = by_row.tocsc()
+        self._rows = _unsigned(self._by_slot)
         self._slots = _unsigned(by_row)
-        self._slot_totals = by_slot.T @ self._weights
+        self._weigh(None)
         threads = np.clip(by_row.nnz // _CELLS_A_THREAD, 1, numba.config.NUMBA_NUM_THREADS)
         self._bounds = np.linspace(0, len(self._weights), threads + 1).astype(int).tolist()
+
+    def weighted(self, weights: np.ndarray) -> Self:
+        """The counter of the same data, with each row taken a whole number of times."""
+        other = copy.copy(self)
+        other._weigh(weights)
+        return other
+
+    def _weigh(self, weights: np.ndarray | None) -> None:
+        self._weights = np.bincount(self._pattern, weights).astype(np.int32)
+        self._slot_totals = self._by_slot.T @ self._weights
+        self.n_rows = int(self._weights.sum())
 
     def table(self, node: int, parents: tuple[int, ...]) -> np.ndarray:
         cell, size = self._classify(node, parents)
@@ -63,7 +76,7 @@ class FamilyCounter:
         counts = tally(*self._bounds[:2])
         for part in elsewhere:
             counts += part.result()
-        counts[0, :-1], counts[0, -1] = self._slot_totals, self._n_rows
+        counts[0, :-1], counts[0, -1] = self._slot_totals, self.n_rows
         counts[0] -= counts[1:].sum(axis=0, dtype=np.int32)
         counts = self._complete(counts, node)
         return counts[..., -1].astype(float), counts
@@ -90,7 +103,7 @@ def _unsigned(matrix: sparse.sparray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _merge_rows(data: Dataset) -> tuple[sparse.csr_array, np.ndarray]:
-    """The [row, slot] indicators of each distinct row, and how often it occurs."""
+    """The [row, slot] indicators of each distinct row, and which of them each row is."""
     cells, first = data.cells, data.first_state
     stored = (slice(start, stop) for start, stop in pairwise(cells.indptr))
     columns = ((cells.indices[at], cells.data[at]) for at in stored)
@@ -102,7 +115,7 @@ def _merge_rows(data: Dataset) -> tuple[sparse.csr_array, np.ndarray]:
     indicators = sparse.csr_array(
         (np.ones(rows.nnz, np.int8), slots, offsets), (len(example), first[-1])
     )
-    return indicators, np.bincount(pattern).astype(np.int32)
+    return indicators, pattern.astype(np.int32)
 
 
 @kernel

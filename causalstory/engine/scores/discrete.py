@@ -3,6 +3,7 @@
 Heckerman, Geiger and Chickering (1995), Learning Bayesian networks.
 """
 
+import copy
 import math
 from abc import ABC, abstractmethod
 from typing import Self
@@ -30,6 +31,16 @@ class _TableScore(ABC):
         self.names, self.data = data.names, data
         self._prior_rows = prior_rows
         self._counter = FamilyCounter(data)
+        self._design_effects: np.ndarray | None = None
+
+    def weighted(self, weights: np.ndarray, design_effects: np.ndarray | None = None) -> Self:
+        """The score with each row taken a whole number of times, at little further cost.
+
+        If the weights scale up a sample, an edge's gain in fit is divided by its design effect.
+        """
+        other = copy.copy(self)
+        other._counter, other._design_effects = self._counter.weighted(weights), design_effects
+        return other
 
     def local(self, node: int, parents: tuple[int, ...]) -> float:
         strata = self._strata(parents)
@@ -40,6 +51,8 @@ class _TableScore(ABC):
         strata = self._strata(parents)
         tables = self._counter.tables(node, parents)
         fits = _fit_gains(*tables, self._counter.first, candidates, self._prior_rows / strata)
+        if self._design_effects is not None:
+            fits /= self._design_effects[node, candidates]
         cost = self._cost(node, len(parents) + 1, strata * self.data.levels[candidates])
         return fits - cost + self._cost(node, len(parents), strata)
 
@@ -67,7 +80,7 @@ class DiscreteBIC(_TableScore):
 
     def _cost(self, node: int, n_parents: int, strata: float | np.ndarray) -> float | np.ndarray:
         free = strata * (self.data.levels[node] - 1)
-        return free * self.penalty * math.log(self.data.n_rows) / 2
+        return free * self.penalty * math.log(self._counter.n_rows) / 2
 
 
 class BDeu(_TableScore):

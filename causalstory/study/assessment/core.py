@@ -1,12 +1,27 @@
-"""The small core of an assessment."""
+"""The small core of an assessment, which says nothing about any single report or patient."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
+from causalstory.engine.disproportionality import Counts
+from causalstory.engine.estimate import Estimate
+from causalstory.grounding.decisions import Candidate, Decision
+from causalstory.grounding.unmatched import UnmatchedTerm
 from causalstory.kg.source import SourceInfo
-from causalstory.records.attrition import Source
+from causalstory.kg.story import Role, Story
+from causalstory.records.attrition import Source, Step
+from causalstory.study.assessment.cohort_summary import CohortSummary
+from causalstory.study.assessment.disclosure import WithheldStep
+from causalstory.study.comparison.analysis import Analysis
+from causalstory.study.comparison.bias_factors import BiasFactor
+from causalstory.study.comparison.diagnostics import Diagnostics
 from causalstory.study.comparison.spec import StudySpec
+from causalstory.study.comparison.verdict import Judgement, Verdict
 
-__all__ = ["Provenance"]
+__all__ = ["FORMAT_VERSION", "Core", "Provenance"]
+
+# Of a saved assessment. It rises when a field goes or changes its meaning.
+FORMAT_VERSION = 1
 
 
 @dataclass(frozen=True)
@@ -14,8 +29,113 @@ class Provenance:
     """What it takes to get the same result again."""
 
     settings: StudySpec
-    bootstraps: int
-    seed: int
     inputs: tuple[Source, ...]
     knowledge: tuple[SourceInfo, ...]
     simulated: bool
+
+    @property
+    def bootstraps(self) -> int:
+        return self.settings.bootstraps
+
+    @property
+    def seed(self) -> int:
+        return self.settings.seed
+
+
+@dataclass(frozen=True, repr=False)
+class Core:
+    """The counts, estimates and verdict of one drug and one event, with the reasons.
+
+    estimates: "crude", "adjusted", "restricted", and any that try a doubtful decision both ways.
+    other_measures: the crude table, and the adjusted effect, in further measures.
+    removed_by: the covariates that did most to move the estimate toward no effect.
+    inseparable: covariates that are almost identical to the exposure.
+    e_values: for the adjusted estimate, and for the bound of its interval nearest to no effect.
+    detectable: the effect that these data would have shown four times in five.
+    bias_factors: how each adjusted variable is tied to the drug and to the event.
+    pooled_levels: for an adjusted column of many categories, how many rare ones count as one.
+    look_alikes: how many cases are identical and may be one patient, if enough to matter.
+    unmatched_terms: those of the analyst's definition of the event that the data lack.
+    remarks: what the two names were taken to mean, and what was left out that they might.
+    diagnostics: overlap and balance, for data that give risks.
+    cohort: for health records with dates, the design, the groups and their Kaplan-Meier curves.
+    counts_withheld: the table has a cell of one to four people, so `counts` is None.
+    """
+
+    drug: str
+    event: str
+    judgement: Judgement
+    estimates: Mapping[str, Analysis]
+    other_measures: tuple[Analysis, ...]
+    removed_by: tuple[str, ...]
+    inseparable: tuple[str, ...]
+    e_values: tuple[float, float] | None
+    detectable: float | None
+    candidates: tuple[Candidate, ...]
+    bias_factors: Mapping[str, BiasFactor]
+    pooled_levels: Mapping[str, int]
+    look_alikes: int
+    story: Story
+    drug_terms: Mapping[str, int | None]
+    event_terms: Mapping[str, int | None]
+    unmatched_terms: tuple[UnmatchedTerm, ...]
+    remarks: tuple[str, ...]
+    indications: tuple[str, ...]
+    attrition: tuple[Step | WithheldStep, ...]
+    unit: str
+    is_spontaneous: bool
+    provenance: Provenance
+    has_risks: bool
+    caveats: tuple[str, ...]
+    diagnostics: Diagnostics | None
+    cohort: CohortSummary | None
+    counts_withheld: bool = False
+
+    @property
+    def verdict(self) -> Verdict:
+        return self.judgement.verdict
+
+    @property
+    def comparator(self) -> str | None:
+        typed = self.provenance.settings.comparator
+        return self.cohort.others.name if self.cohort and typed else typed
+
+    @property
+    def in_role(self) -> str:
+        """What follows a drug's name where only one of its roles counts as exposure."""
+        role = self.provenance.settings.role
+        return "" if role == "any" else f" in the role {role}"
+
+    @property
+    def fewest_cases(self) -> int:
+        return self.provenance.settings.thresholds.fewest_cases
+
+    @property
+    def counts(self) -> Counts | None:
+        return self.estimates["crude"].counts
+
+    @property
+    def crude(self) -> Estimate | None:
+        return self.estimates["crude"].estimate
+
+    @property
+    def adjusted(self) -> Estimate | None:
+        return self.estimates["adjusted"].estimate
+
+    @property
+    def risk_difference(self) -> Estimate | None:
+        """The adjusted one, where the data give risks."""
+        adjusted = (each.estimate for each in self.other_measures if each.key == "adjusted")
+        return next((e for e in adjusted if e and e.measure.startswith("risk difference")), None)
+
+    @property
+    def unmeasured_confounders(self) -> tuple[Candidate, ...]:
+        missing = (each for each in self.candidates if each.decision == Decision.NOT_MEASURED)
+        return tuple(each for each in missing if Role.CONFOUNDER in each.roles)
+
+    def bias_factor(self, candidate: Candidate) -> BiasFactor | None:
+        """That of the candidate's variable, or of its most influential one if it has several."""
+        seen = (
+            self.bias_factors[name] for name in candidate.variables if name in self.bias_factors
+        )
+        return max(seen, key=lambda each: abs(each.shift), default=None)

@@ -10,7 +10,7 @@ import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import astuple, dataclass, replace
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -19,14 +19,20 @@ from causalstory.engine.disproportionality import Counts
 from causalstory.engine.estimate import Estimate
 from causalstory.grounding.population import can_share
 from causalstory.records.attrition import Step
+from causalstory.study.comparison.analysis import Analysis
 from causalstory.study.comparison.bias_factors import BiasFactor
 from causalstory.study.comparison.pair import Comparison
-from causalstory.study.comparison.verdict import Analysis
 
-if TYPE_CHECKING:
-    from causalstory.study.result import Assessment
-
-__all__ = ["WithheldStep", "can_tabulate", "protected", "rounded", "shared_counts", "shared_steps"]
+__all__ = [
+    "Rough",
+    "WithheldStep",
+    "can_tabulate",
+    "rounded",
+    "shared_analysis",
+    "shared_bias_factors",
+    "shared_counts",
+    "shared_steps",
+]
 
 
 @dataclass(frozen=True)
@@ -45,29 +51,6 @@ def shared_counts(comparison: Comparison) -> Counts | None:
     if counts is None or not comparison.event_model.population.is_confidential:
         return counts
     return counts if can_share(*astuple(counts)) else None
-
-
-def protected(result: "Assessment", comparison: Comparison) -> "Assessment":
-    counts, is_measured = shared_counts(comparison), comparison.crude.counts is None
-    # A bias factor takes those above the median of a measurement for its cases.
-    cases = comparison.event_model.outcome.cases
-    halves = (int(np.sum(group & side)) for group in comparison.groups for side in (cases, ~cases))
-    estimates = {key: _analysis(each, counts) for key, each in result.estimates.items()}
-    dissent = result.judgement.dissent
-    shown = replace(
-        result,
-        judgement=result.judgement._replace(dissent=dissent and estimates[dissent.key]),
-        estimates=estimates,
-        bias_factors=_bias_factors(result.bias_factors, Counts(*halves) if is_measured else counts),
-        attrition=tuple(shared_steps([s for s in result.attrition if isinstance(s, Step)])),
-    )
-    if counts is not None or is_measured:
-        return shown
-    # Each of these is the table over again.
-    e_values = result.e_values and (_Rough(result.e_values[0]), _Rough(result.e_values[1]))
-    return replace(
-        shown, counts_withheld=True, other_measures=(), detectable=None, e_values=e_values
-    )
 
 
 def shared_steps(steps: Sequence[Step]) -> Iterator[Step | WithheldStep]:
@@ -106,7 +89,7 @@ def _chain(steps: Sequence[Step]) -> Iterator[Step | WithheldStep]:
             yield WithheldStep(label, None, remaining if end in kept else None, unit)
 
 
-def _analysis(analysis: Analysis, main: Counts | None) -> Analysis:
+def shared_analysis(analysis: Analysis, main: Counts | None) -> Analysis:
     """A subset's table also gives, by subtraction, that of the rows outside it."""
     if analysis.counts is None:
         return analysis
@@ -119,10 +102,10 @@ def _analysis(analysis: Analysis, main: Counts | None) -> Analysis:
 def rounded(estimate: Estimate) -> Estimate:
     """At full precision, a ratio and its standard error could be solved for the counts."""
     measure, *figures = astuple(estimate)
-    return Estimate(measure, *map(_Rough, figures))
+    return Estimate(measure, *map(Rough, figures))
 
 
-class _Rough(float):
+class Rough(float):
     """A number to two figures, which prints no zeros that would claim more: 14, not 14.00."""
 
     def __new__(cls, value: float) -> Self:
@@ -136,12 +119,14 @@ class _Rough(float):
         return super().__format__(spec)
 
 
-def _bias_factors(seen: Mapping[str, BiasFactor], counts: Counts | None) -> dict[str, BiasFactor]:
+def shared_bias_factors(
+    seen: Mapping[str, BiasFactor], counts: Counts | None
+) -> dict[str, BiasFactor]:
     return {name: _bias_factor(bias_factor, counts) for name, bias_factor in seen.items()}
 
 
 def _bias_factor(seen: BiasFactor, counts: Counts | None) -> BiasFactor:
-    bare = BiasFactor(_Rough(seen.shift))
+    bare = BiasFactor(Rough(seen.shift))
     if counts is None or seen.in_exposed is None or seen.in_others is None:
         return bare
     present = np.array([seen.in_exposed, seen.in_others])
@@ -152,5 +137,5 @@ def _bias_factor(seen: BiasFactor, counts: Counts | None) -> BiasFactor:
     cells = np.column_stack([cases, present - cases]).ravel()
     if can_share(*cells, *(astuple(counts) - cells)):
         return seen
-    effect = seen.effect and _Rough(seen.effect)
+    effect = seen.effect and Rough(seen.effect)
     return replace(seen, shift=bare.shift, in_cases=None, in_other_cases=None, effect=effect)

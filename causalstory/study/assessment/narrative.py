@@ -1,8 +1,8 @@
 """An assessment in plain sentences. Each is built from something that the result holds."""
 
 import math
-from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 from causalstory.engine.estimate import Estimate
 from causalstory.engine.survival import AMONG_THE_EXPOSED
@@ -12,12 +12,10 @@ from causalstory.grounding.unmatched import tell_unmatched
 from causalstory.grounding.variables import tell_pooled
 from causalstory.kg.story import Finding, Role
 from causalstory.report.digits import count, number, percent, significant
+from causalstory.study.assessment.core import Core
 from causalstory.study.assessment.structure import HiddenCause
-from causalstory.study.comparison.verdict import FEWEST_CASES, Ground, Verdict
+from causalstory.study.comparison.verdict import Analysis, Ground, Verdict
 from causalstory.wording import counted, listed
-
-if TYPE_CHECKING:
-    from causalstory.study.result import Assessment
 
 __all__ = [
     "SIMULATED_CAVEAT",
@@ -29,6 +27,8 @@ __all__ = [
     "some_of",
     "strength_of",
     "tell",
+    "with_counts",
+    "with_hidden_cause",
 ]
 
 SIMULATED_CAVEAT = "These data are simulated, and say nothing about any real drug."
@@ -43,11 +43,11 @@ class Sentence(NamedTuple):
     section: str
 
 
-def tell(result: "Assessment") -> Iterator[Sentence]:
+def tell(result: Core) -> Iterator[Sentence]:
     if result.provenance.simulated:
         yield Sentence(SIMULATED_CAVEAT, "inputs")
     yield from _probable_indication(result)
-    yield result.headline
+    yield Sentence(headline(result), "estimates")
     if result.unmatched_terms:
         yield Sentence(tell_unmatched(result.unmatched_terms), "counts")
     yield from _design(result)
@@ -61,7 +61,7 @@ def tell(result: "Assessment") -> Iterator[Sentence]:
         text = f"What {moves} it most is adjusting for {some_of(result.removed_by)}."
         yield Sentence(text, "candidates")
     yield from _comparability(result)
-    yield from _checks(result)
+    yield from _sensitivity_analyses(result)
     yield from _strength(result)
     yield from _what_was_known(result)
 
@@ -77,12 +77,20 @@ def interval(estimate: Estimate, opening: str = "") -> str:
     return f"{middle} ({opening}{lower} to {upper})"
 
 
+def with_counts(analysis: Analysis) -> str:
+    """A further estimate may rest on very few, so it is never quoted without its table."""
+    figures = interval(analysis.estimate) if analysis.estimate else "not estimable"
+    if (counts := analysis.counts) is None:
+        return figures
+    return f"{figures}, from {counted(counts.a, 'case')} in {count(counts.exposed)} exposed"
+
+
 def strength_of(ratio: float) -> str:
     """A rough ratio, with a second decimal where it is near 1."""
     return number(ratio, 1 if ratio >= 1.5 else 2)
 
 
-def crude_and_adjusted(result: "Assessment") -> str:
+def crude_and_adjusted(result: Core) -> str:
     crude, adjusted = result.crude, result.adjusted
     if not (crude and adjusted):
         return ""
@@ -104,19 +112,31 @@ def some_of(names: Iterable[str]) -> str:
     return listed(names, most=_MOST_LISTED)
 
 
-def hidden_cause(result: "Assessment") -> str:
+def hidden_cause(result: Core, finding: HiddenCause) -> str:
     subject = f"a hidden common cause of {result.drug} and {result.event}"
-    if result.structure.hidden_cause == HiddenCause.SUGGESTED:
+    if finding == HiddenCause.SUGGESTED:
         return (
             f"The pattern of independences suggests {subject}, though a measured confounder that "
             "works against the drug's effect can leave the same pattern."
         )
-    if result.structure.hidden_cause == HiddenCause.SPOKEN_AGAINST:
+    if finding == HiddenCause.SPOKEN_AGAINST:
         return f"The edge from drug to event is visible, which speaks against {subject}."
     return f"Whether there is {subject} remains open."
 
 
-def _probable_indication(result: "Assessment") -> Iterator[Sentence]:
+def with_hidden_cause(
+    sentences: Sequence[Sentence], result: Core, finding: HiddenCause
+) -> tuple[Sentence, ...]:
+    """With what the graph adds to the answer, before the closing caveat."""
+    told = Sentence(hidden_cause(result, finding), "hidden")
+    is_worth_telling = result.verdict == Verdict.SIGNAL or finding != HiddenCause.OPEN
+    if not is_worth_telling or told in sentences:
+        return tuple(sentences)
+    place = len(sentences) - (sentences[-1].section == "limitations")
+    return (*sentences[:place], told, *sentences[place:])
+
+
+def _probable_indication(result: Core) -> Iterator[Sentence]:
     without, counts = result.estimates.get("without_indication_reports"), result.counts
     both = counts.a - without.counts.a if counts and without and without.counts else 0
     if not result.story.indication and not (counts and both and 10 * both >= counts.a):
@@ -130,7 +150,7 @@ def _probable_indication(result: "Assessment") -> Iterator[Sentence]:
     yield Sentence(text, "known")
 
 
-def headline(result: "Assessment") -> str:
+def headline(result: Core) -> str:
     pair, adjusted = f"{result.drug} and {result.event}", result.adjusted
     if result.verdict == Verdict.NOT_ESTIMABLE:
         return f"The association of {pair} cannot be estimated. {result.estimates['adjusted'].note}"
@@ -141,17 +161,20 @@ def headline(result: "Assessment") -> str:
         return f"The crude signal for {pair} is explained {cause}."
     if result.verdict == Verdict.INCONCLUSIVE:
         return f"The evidence on {pair} is inconclusive: {result.judgement.why(result.unit)}."
+    if result.counts and 0 < result.counts.a < result.fewest_cases:
+        return (
+            f"There is no signal for {pair}, but too few cases to judge: {result.counts.a}, where "
+            f"a signal needs {result.fewest_cases} cases or more."
+        )
     if result.judgement.names:
         return f"There is no signal for {pair}: {result.judgement.why(result.unit)}."
-    if result.counts and adjusted and adjusted.lower > adjusted.null:
-        return f"There is no signal for {pair}, as a signal needs {FEWEST_CASES} cases or more."
     if result.counts and adjusted and adjusted.upper < adjusted.null:
         seen = "reported less often" if result.is_spontaneous else "less common"
         return f"There is no signal of an excess for {pair}: the event is {seen} with the drug."
     return f"There is no signal for {pair}, which does not show that the drug is safe."
 
 
-def _what_adjustment_did(result: "Assessment") -> str:
+def _what_adjustment_did(result: Core) -> str:
     crude, adjusted = result.crude, result.adjusted
     if not (crude and adjusted) or crude.lower <= crude.null <= crude.upper:
         return "the association shows only after adjustment"
@@ -160,7 +183,7 @@ def _what_adjustment_did(result: "Assessment") -> str:
     return "the association remains after adjustment"
 
 
-def _design(result: "Assessment") -> Iterator[Sentence]:
+def _design(result: Core) -> Iterator[Sentence]:
     if cohort := result.cohort:
         ours, theirs = (
             "fewer than five" if group.people is None else count(group.people)
@@ -189,7 +212,7 @@ def _design(result: "Assessment") -> Iterator[Sentence]:
         yield Sentence(tell_pooled(result.pooled_levels), "candidates")
 
 
-def _comparability(result: "Assessment") -> Iterator[Sentence]:
+def _comparability(result: Core) -> Iterator[Sentence]:
     if not result.cohort:
         return
     adjusted = (each for each in result.candidates if each.decision == Decision.ADJUSTED)
@@ -219,7 +242,7 @@ def _comparability(result: "Assessment") -> Iterator[Sentence]:
         )
 
 
-def _estimates(result: "Assessment") -> Iterator[Sentence]:
+def _estimates(result: Core) -> Iterator[Sentence]:
     counts, comparator = result.counts, result.comparator
     if counts and counts.exposed and counts.c + counts.d:
         others = f"with {comparator}" if comparator else "without it"
@@ -244,14 +267,14 @@ def _estimates(result: "Assessment") -> Iterator[Sentence]:
         yield Sentence(text, "estimates")
 
 
-def _fell_by_a_third(result: "Assessment") -> bool:
+def _fell_by_a_third(result: Core) -> bool:
     crude, adjusted = result.estimates["crude"], result.adjusted
     if not (crude.signals and crude.estimate and adjusted):
         return False
     return not result.inseparable and adjusted.size / crude.estimate.size < 2 / 3
 
 
-def _explanations(result: "Assessment") -> Iterator[Sentence]:
+def _explanations(result: Core) -> Iterator[Sentence]:
     counts = result.counts
     for name in result.removed_by:
         seen = result.bias_factors[name]
@@ -270,12 +293,12 @@ def _explanations(result: "Assessment") -> Iterator[Sentence]:
         yield Sentence(text, "candidates")
 
 
-def _checks(result: "Assessment") -> Iterator[Sentence]:
-    for key, check in result.estimates.items():
-        is_dissent = check == result.judgement.dissent
-        if check.estimate and (is_dissent or key in ("restricted", "without_indication_reports")):
+def _sensitivity_analyses(result: Core) -> Iterator[Sentence]:
+    for key, each in result.estimates.items():
+        is_always_told = each.estimate and key in ("restricted", "without_indication_reports")
+        if is_always_told or each == result.judgement.dissent:
             scope = f" ({some_of(result.indications)})" if key == "restricted" else ""
-            yield Sentence(f"{check.label}{scope}, it is {interval(check.estimate)}.", "estimates")
+            yield Sentence(f"{each.label}{scope}, it is {with_counts(each)}.", "estimates")
     if result.inseparable and result.judgement.ground not in (
         Ground.COLLINEAR,
         Ground.POSITIVITY_VIOLATION,
@@ -287,7 +310,7 @@ def _checks(result: "Assessment") -> Iterator[Sentence]:
         )
 
 
-def _strength(result: "Assessment") -> Iterator[Sentence]:
+def _strength(result: Core) -> Iterator[Sentence]:
     if result.verdict == Verdict.SIGNAL and result.e_values:
         point, bound = map(strength_of, result.e_values)
         yield Sentence(
@@ -307,11 +330,9 @@ def _strength(result: "Assessment") -> Iterator[Sentence]:
     if unmeasured := result.unmeasured_confounders:
         names = some_of(candidate.name for candidate in unmeasured)
         yield Sentence(f"Known confounders that were not measured: {names}.", "unmeasured")
-    if result.verdict == Verdict.SIGNAL or result.structure.hidden_cause != HiddenCause.OPEN:
-        yield Sentence(hidden_cause(result), "hidden")
 
 
-def _what_was_known(result: "Assessment") -> Iterator[Sentence]:
+def _what_was_known(result: Core) -> Iterator[Sentence]:
     if known := result.story.prior_awareness:
         text = f"It was already claimed that {_cited(known[0])}."
         yield Sentence(f"{text} That claim played no part in the estimate.", "known")
@@ -331,7 +352,3 @@ def _share(part: int, whole: int) -> str:
     if part < whole / 1000:
         return count(part) if part else "none"
     return percent(part / whole, 1 if part < whole / 10 else 0)
-
-
-def _lower_first(text: str) -> str:
-    return text[:1].lower() + text[1:]

@@ -1,16 +1,15 @@
-"""The variables around one drug and one event, as a small table of distinct rows.
+"""The variables around one drug and one event, each in its tier.
 
 The core is searched in full, by FGES and by FCI, and bootstrapped. The event's other parents keep
 the edges that the shared search gave them, and enter the core's models as one risk score.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import math
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 
-from causalstory.engine.patterns import EVERY_ROW, distinct_rows
 from causalstory.grounding.causes import Parent
 from causalstory.grounding.story_constraints import Tier
 from causalstory.grounding.variables import Kind, Variable
@@ -21,7 +20,7 @@ __all__ = ["MOST_CORE_NODES", "Neighbourhood", "neighbourhood_of"]
 
 MOST_CORE_NODES = 20
 _MOST_OF_A_LATER_TIER = 3
-_RISK_SCORE_STEP = 0.5
+_MOST_DEMOGRAPHICS = 5
 _TIER_OF_KIND = {
     Kind.COVARIATE: Tier.DEMOGRAPHICS,
     Kind.DRUG: Tier.DRUGS,
@@ -31,29 +30,33 @@ _TIER_OF_KIND = {
 
 @dataclass(frozen=True, eq=False)
 class Neighbourhood:
-    """`core` has a column for each core node, most relevant first, and `counts` weigh its rows."""
+    """`core` has the most relevant nodes first. `among` are the compared rows, unless all are."""
 
     drug: str
     event: str
     variables: Mapping[str, Variable]
     tiers: Mapping[str, Tier]
-    core: pd.DataFrame
-    counts: np.ndarray
-    outer_parents: Mapping[str, tuple[str, ...]]
-    risk_scores: Mapping[str, np.ndarray]
-    rows: np.ndarray | slice
+    core: tuple[str, ...]
+    outer_parents: Mapping[str, Mapping[Variable, Parent]]
+    among: np.ndarray | None
     n_rows: int
 
-    def states(self, names: Iterable[str]) -> pd.DataFrame:
-        """These nodes on every compared row."""
-        return pd.DataFrame({n: self.variables[n].as_states(self.n_rows)[self.rows] for n in names})
+    @property
+    def n_compared(self) -> int:
+        return self.n_rows if self.among is None else len(self.among)
+
+    @property
+    def logistic(self) -> list[str]:
+        """The nodes that have a logistic model, and not a table."""
+        late = (name for name in self.core if self.tiers[name] in (Tier.MEDIATORS, Tier.EVENT))
+        return [name for name in late if self.variables[name].is_binary]
 
 
 def neighbourhood_of(comparison: Comparison) -> Neighbourhood:
     study, exposure = comparison.event_model, comparison.exposure
     n_rows, causes = study.population.n_rows, study.selection.causes
     drug = Variable.flag(exposure.name, Kind.DRUG, exposure.rows)
-    event = Variable.flag(study.outcome.name, Kind.REACTION, np.flatnonzero(study.outcome.cases))
+    event = Variable.flag(study.outcome.name, Kind.REACTION, study.outcome.case_set.rows)
     placed = {drug.name: (drug, Tier.DRUGS), event.name: (event, Tier.EVENT)}
     for variable, tier in _by_relevance(comparison):
         if variable.keys.isdisjoint(exposure.keys):
@@ -71,26 +74,14 @@ def neighbourhood_of(comparison: Comparison) -> Neighbourhood:
         if target.name in core
     }
     nodes = [*core, *sorted({parent.name for parents in outer.values() for parent in parents})]
-    rows = EVERY_ROW if comparison.among is None else comparison.among
-    states = {name: placed[name][0].as_states(n_rows)[rows] for name in core}
-    scores = {
-        name: _risk_score(parents, n_rows)[rows] for name, parents in outer.items() if parents
-    }
-    columns = [each.codes for each in states.values()] + [s - s.min() for s in scores.values()]
-    examples, pattern = distinct_rows(((EVERY_ROW, c) for c in columns), len(columns[0]))
-    # In an order of their own, so that a seed draws the same resamples however the rows lie.
-    order = np.lexsort([column[examples] for column in columns])
-    examples = examples[order]
     return Neighbourhood(
         drug.name,
         event.name,
         variables={name: placed[name][0] for name in nodes},
         tiers={name: placed[name][1] for name in nodes},
-        core=pd.DataFrame({name: column[examples] for name, column in states.items()}),
-        counts=np.bincount(pattern)[order],
-        outer_parents={name: tuple(p.name for p in parents) for name, parents in outer.items()},
-        risk_scores={name: score[examples] * _RISK_SCORE_STEP for name, score in scores.items()},
-        rows=rows,
+        core=tuple(core),
+        outer_parents=outer,
+        among=comparison.among,
         n_rows=n_rows,
     )
 
@@ -122,12 +113,14 @@ def _by_relevance(comparison: Comparison) -> Iterator[tuple[Variable, Tier]]:
     }
     named = comparison.event_model.spec.constraints.names
     population = comparison.event_model.population
+    demographics = [v for v in by_shift if v.kind == Kind.COVARIATE]
     ordered = [
         *by_shift[:4],
         *mediators[:_MOST_OF_A_LATER_TIER],
         *sequels[:_MOST_OF_A_LATER_TIER],
         *selection.causes.of_mediators,
         *[variable for variable in by_shift if variable in confounders][:3],
+        *demographics[:_MOST_DEMOGRAPHICS],
         *by_shift,
         *selection.causes.earlier(),
         *population.named(named),
@@ -138,7 +131,7 @@ def _by_relevance(comparison: Comparison) -> Iterator[tuple[Variable, Tier]]:
 
 def _following(comparison: Comparison, what: str) -> list[Variable]:
     """The variables that the story puts after the drug or the event, commonest in cases first."""
-    cases = comparison.event_model.outcome.cases
+    cases = comparison.event_model.outcome.case_set
     found = dict.fromkeys(
         variable
         for decided in comparison.adjustment_set.decisions
@@ -146,16 +139,5 @@ def _following(comparison: Comparison, what: str) -> list[Variable]:
         for variable in decided.later or [v for v in decided.earlier if v.kind != Kind.INDICATION]
         if variable not in comparison.adjustment_set.adjusted
     )
-    sizes = {v: int(cases[v.rows].sum()) if v.is_binary else len(cases) for v in found}
+    sizes = {v: len(cases.places(v.rows)) if v.is_binary else math.inf for v in found}
     return sorted(filter(sizes.get, found), key=lambda variable: (-sizes[variable], variable.name))
-
-
-def _risk_score(parents: Mapping[Variable, Parent], n_rows: int) -> np.ndarray:
-    """The parents' summed log odds, in whole steps so that rows still repeat."""
-    total = np.zeros(n_rows)
-    for variable, parent in parents.items():
-        if variable.is_binary:
-            total[variable.rows] += parent.effects[0]
-        else:
-            total += variable.times(parent.effects, n_rows)
-    return np.rint(total / _RISK_SCORE_STEP).astype(np.int64)

@@ -9,13 +9,14 @@ from causalstory.engine.disproportionality import Counts
 from causalstory.engine.estimate import Z80, Z95, Estimate, detectable_ratio, e_value
 from causalstory.engine.logistic import PRIOR_SD
 from causalstory.engine.survival import risk_difference
+from causalstory.study.comparison.analysis import Analysis
 from causalstory.study.comparison.pair import Comparison
-from causalstory.study.comparison.verdict import FEWEST_CASES, Analysis
 
 __all__ = ["detectable", "e_values", "other_measures"]
 
 _COMMON_OUTCOME = 0.15
 _LEAST_RISK = 1e-9
+_FEWEST_TO_OUTWEIGH_PRIOR = 3
 
 _Link = Callable[[float], float]
 
@@ -34,7 +35,14 @@ def other_measures(comparison: Comparison) -> Iterator[Analysis]:
     adjusted = comparison.effect.others if comparison.effect else ()
     for key, estimates in (("crude", crude), ("adjusted", adjusted)):
         for estimate in estimates:
-            yield Analysis(key, f"{key.capitalize()} {estimate.measure}", estimate, counts)
+            yield Analysis(
+                key,
+                f"{key.capitalize()} {estimate.measure}",
+                estimate,
+                counts,
+                "",
+                comparison.crude.fewest_cases,
+            )
 
 
 def e_values(analysis: Analysis) -> tuple[float, float] | None:
@@ -45,7 +53,7 @@ def e_values(analysis: Analysis) -> tuple[float, float] | None:
     estimate, counts = analysis.estimate, analysis.counts
     if estimate is None or counts is None or not estimate.is_ratio:
         return None
-    if counts.a < FEWEST_CASES:  # The estimate is then mostly its prior.
+    if counts.a < _FEWEST_TO_OUTWEIGH_PRIOR:
         return None
     ratios = [estimate.estimate, min(max(1.0, estimate.lower), estimate.upper)]
     baseline = _risk_without_drug(estimate, counts)
@@ -68,14 +76,14 @@ def detectable(analysis: Analysis) -> float | None:
     if counts is None or not estimate.is_ratio:
         return (Z95 + Z80) * estimate.standard_error
     baseline, link = _risk_without_drug(estimate, counts), _scale(estimate)[0]
-    odds_ratio = detectable_ratio(counts.exposed, baseline, FEWEST_CASES)
+    odds_ratio = detectable_ratio(counts.exposed, baseline, analysis.fewest_cases)
     if math.isinf(odds_ratio):
         return odds_ratio
     exact = link(expit(logit(baseline) + math.log(odds_ratio))) - link(baseline)
     # Those without the event add to the variance of an odds ratio only.
     is_of_odds = link is logit
     rest = 1 / max(counts.c, 0.5) + is_of_odds / max(counts.d, 0.5)
-    if min(counts.a, counts.b) >= FEWEST_CASES:  # With fewer, the standard error is mostly prior.
+    if min(counts.a, counts.b) >= _FEWEST_TO_OUTWEIGH_PRIOR:
         rest = max(rest, estimate.standard_error**2 - 1 / counts.a - is_of_odds / counts.b)
     return math.exp(math.hypot(exact, (Z95 + Z80) * math.sqrt(rest)))
 
@@ -83,7 +91,7 @@ def detectable(analysis: Analysis) -> float | None:
 def _risk_without_drug(estimate: Estimate, counts: Counts) -> float:
     """That of the exposed, by the estimate. Confounding makes it differ from the others' risk."""
     cases = float(counts.a)
-    if min(counts.a, counts.b) < FEWEST_CASES:
+    if min(counts.a, counts.b) < _FEWEST_TO_OUTWEIGH_PRIOR:
         # The fitted cases, which differ from the observed by the pull of the prior.
         cases -= estimate.size / PRIOR_SD**2
     link, risk_at = _scale(estimate)

@@ -12,25 +12,26 @@ from dataclasses import dataclass
 from enum import StrEnum
 from functools import cache
 from importlib.resources import files
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import jinja2
 
 from causalstory import __version__
 from causalstory.kg.claims import Claim, chain_sentence, provenance
 from causalstory.report.digits import count, number, percent
+from causalstory.study.assessment.core import Core
 from causalstory.study.assessment.narrative import (
     crude_and_adjusted,
+    headline,
     hidden_cause,
     interval,
     some_of,
     strength_of,
+    with_counts,
 )
-from causalstory.study.comparison.verdict import FEWEST_CASES
+from causalstory.study.assessment.structure import HiddenCause
+from causalstory.study.assessment.wider_evidence import WiderEvidence
 from causalstory.wording import counted
-
-if TYPE_CHECKING:
-    from causalstory.study.result import Assessment
 
 __all__ = ["Draft", "Entry", "Status", "write_draft"]
 
@@ -67,14 +68,19 @@ class Draft:
     readus_pv: tuple[Entry, ...]
 
 
-def write_draft(result: "Assessment") -> Draft:
+def write_draft(
+    result: Core, wider: WiderEvidence, series: Mapping[str, Any] | None, hidden: HiddenCause
+) -> Draft:
+    """`series` is the summary of the case series."""
     facts: dict[str, Any] = {
         "result": result,
-        "wider": result.wider,
+        "wider": wider,
+        "fewest_cases": result.fewest_cases,
         "settings": result.provenance.settings,
-        "series": result.cases.summary() if result.cases else None,
+        "series": series if series and series["n_cases"] else None,
+        "headline": headline(result),
         "estimates": crude_and_adjusted(result),
-        "hidden_cause": hidden_cause(result),
+        "hidden_cause": hidden_cause(result, hidden),
         "say": lambda name: _fill(_wording("phrases")[name], facts),
     }
 
@@ -98,7 +104,7 @@ def _entry(wording: Mapping[str, str], facts: Mapping[str, Any]) -> Entry:
 
 
 def _fill(wording: str, facts: Mapping[str, Any]) -> str:
-    return " ".join(_template(wording).render(facts).split())
+    return " ".join((_template(wording).render(facts) if "{" in wording else wording).split())
 
 
 @cache
@@ -125,10 +131,11 @@ def _environment() -> jinja2.Environment:
         listed=some_of,
         counted=counted,
         strength=strength_of,
+        with_counts=with_counts,
         tally=_tally,
         cited=_cited,
     )
-    environment.globals.update(version=__version__, fewest_cases=FEWEST_CASES)
+    environment.globals.update(version=__version__)
     return environment
 
 

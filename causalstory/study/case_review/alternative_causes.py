@@ -9,11 +9,11 @@ from causalstory.grounding.indications import says_nothing
 from causalstory.grounding.variables import Kind, Variable
 from causalstory.kg.story import Role
 from causalstory.records.reports import Reports
-from causalstory.rowsets import union
+from causalstory.rowsets import RowSet, union
 from causalstory.study.case_review.course import names_any
 from causalstory.study.comparison.pair import Comparison
 
-__all__ = ["Rival", "rivals_of"]
+__all__ = ["AlternativeCause", "alternative_causes"]
 
 _CAUSES = (Role.CONFOUNDER, Role.OTHER_CAUSE)
 # Below a doubling, most events in those who have it would have happened without it.
@@ -22,7 +22,7 @@ _PRESENT = ("yes", "true", "1")
 
 
 @dataclass(frozen=True)
-class Rival:
+class AlternativeCause:
     """`recorded_as` is how reports show it. A reaction may as well have followed the event."""
 
     name: str
@@ -31,22 +31,29 @@ class Rival:
     reason: str
 
 
-def rivals_of(comparison: Comparison, reports: Reports) -> dict[Rival, np.ndarray]:
-    """Each rival, and the reports that have it but no narrower one.
+def alternative_causes(
+    comparison: Comparison, rows: np.ndarray, taken: Reports
+) -> dict[AlternativeCause, np.ndarray]:
+    """Each cause, and the places in `rows` of the reports that have it but no narrower one.
 
-    What lies on the path from drug to event, follows the event, or is dated after it is no rival.
+    `taken` are the reports of `rows`. What lies on the path from drug to event, follows the event,
+    or is dated after it is no alternative.
     """
-    told = _from_story(comparison)
-    found = dict(_from_network(comparison))
-    rivals, variables = {}, list(told | found)
-    for variable in variables:
+    told, found = _from_story(comparison), dict(_from_network(comparison))
+    reviewed = RowSet(rows, comparison.event_model.population.n_rows)
+    places = {variable: reviewed.places(_rows(variable)) for variable in told | found}
+    present = [variable for variable, own in places.items() if len(own)]
+    causes = {}
+    for variable in present:
         reasons = {"story": told.get(variable), "network": found.get(variable)}
         origins = tuple(origin for origin, reason in reasons.items() if reason)
         reason = " ".join(filter(None, reasons.values()))
-        narrower = (v for v in variables if v.kind == variable.kind and v.keys < variable.keys)
-        rows = np.setdiff1d(_rows(variable), union(map(_rows, narrower)), assume_unique=True)
-        rivals[Rival(variable.name, variable.kind.value, origins, reason)] = rows
-    return rivals | _event_as_indication(comparison, reports)
+        narrower = (
+            places[v] for v in present if v.kind == variable.kind and v.keys < variable.keys
+        )
+        cause = AlternativeCause(variable.name, variable.kind.value, origins, reason)
+        causes[cause] = np.setdiff1d(places[variable], union(narrower), assume_unique=True)
+    return causes | _event_as_indication(comparison, taken)
 
 
 def _from_story(comparison: Comparison) -> dict[Variable, str]:
@@ -57,7 +64,7 @@ def _from_story(comparison: Comparison) -> dict[Variable, str]:
         variable for r in decisions.values() if r.follows for variable in (*r.earlier, *r.later)
     }
     reasons: dict[Variable, str] = {}
-    # Only the event's own story has the drug's class, whose other members are rivals.
+    # Only the event's own story has the drug's class, whose other members may be causes.
     stories = comparison.event_model.stories([""])[""], comparison.story
     told = {candidate.name: candidate for story in stories for candidate in story.candidates}
     for candidate in sorted(told.values(), key=lambda candidate: candidate.kind == "drug_class"):
@@ -72,8 +79,10 @@ def _from_story(comparison: Comparison) -> dict[Variable, str]:
         )
         claim = max(findings, key=lambda finding: finding.support).claims[-1]
         for variable in measured:
-            members = [v for v in population.recorded(variable.keys) if v.kind == Kind.DRUG]
-            for member in members if variable.kind == Kind.DRUG_CLASS else [variable]:
+            members = [variable]
+            if variable.kind == Kind.DRUG_CLASS:
+                members = [v for v in population.recorded(variable.keys) if v.kind == Kind.DRUG]
+            for member in members:
                 if member not in barred and _is_another(member, comparison):
                     reasons.setdefault(
                         member, f"Claimed: {claim.sentence()} ({claim.provenance()})."
@@ -112,10 +121,13 @@ def _rows(variable: Variable) -> np.ndarray:
     return np.flatnonzero(variable.states.isin(present))
 
 
-def _event_as_indication(comparison: Comparison, reports: Reports) -> dict[Rival, np.ndarray]:
+def _event_as_indication(
+    comparison: Comparison, taken: Reports
+) -> dict[AlternativeCause, np.ndarray]:
     """Only this drug's indication counts: another drug may be the event's treatment."""
-    drugs, outcome = reports.drugs, comparison.event_model.outcome
+    drugs, outcome = taken.drugs, comparison.event_model.outcome
     own = drugs[names_any(drugs["ingredient"], comparison.exposure.keys)]
     rows = own["report"][names_any(own["indication"], outcome.keys)].unique()
     reason = "The drug was given for the event itself, which may have been there before."
-    return {Rival(f"{outcome.name} itself", Kind.INDICATION.value, ("report",), reason): rows}
+    name = f"{outcome.name} itself"
+    return {AlternativeCause(name, Kind.INDICATION.value, ("report",), reason): np.asarray(rows)}

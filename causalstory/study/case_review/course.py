@@ -9,7 +9,6 @@ import pandas as pd
 
 from causalstory.concepts.names import name_key
 from causalstory.grounding.indications import says_nothing
-from causalstory.grounding.variables import mask_of
 from causalstory.records.codes import SUSPECTS
 from causalstory.records.reports import Reports
 from causalstory.study.case_review.grades import Timing
@@ -33,16 +32,16 @@ def empty_indications(drugs: pd.DataFrame) -> frozenset[str]:
 
 
 def courses(
-    reports: Reports, rows: np.ndarray, drug_keys: frozenset[str], event_keys: frozenset[str]
+    reports: Reports, drug_keys: frozenset[str], event_keys: frozenset[str]
 ) -> pd.DataFrame:
-    """A row for each of `rows`, all of which list the drug, perhaps several times."""
-    listed = reports.drugs[mask_of(rows, len(reports))[reports.drugs["report"]]]
+    """A row for each report. All of them list the drug, perhaps for several courses."""
+    listed = reports.drugs
     is_own = names_any(listed["ingredient"], drug_keys)
     own, report = listed[is_own], listed["report"][is_own]
-    events = reports.reports.iloc[report].set_axis(own.index)
+    events = reports.reports[["event_date", "event_period"]].iloc[report].set_axis(own.index)
     first_event, last_event = _interval(events, "event")
     first_start, last_start = _interval(own, "start")
-    _, last_end = _interval(own, "end")
+    first_end, last_end = _interval(own, "end")
     has_begun = last_start <= first_event
     is_late = first_event - last_end > LONG_AFTER_DAYS * _DAY
 
@@ -72,17 +71,21 @@ def courses(
             "onset_days": onset.groupby(report)
             .max()
             .mask(on_any(may_be_earlier) | (timing == Timing.UNKNOWN)),
+            # A course with no end is taken to go on.
+            "is_during_treatment": on_any(has_begun & ~(first_end < last_event)),
             "dechallenge": _challenge(own, "dechallenge"),
             "rechallenge": _challenge(_for_event(own, reports, event_keys), "rechallenge"),
             "has_other_suspect": is_suspect.groupby(listed["report"]).any(),
             "has_indication": is_informative.groupby(listed["report"]).any(),
         }
-    ).loc[rows]
+    ).sort_index()
 
 
 def _interval(frame: pd.DataFrame, moment: str) -> tuple[pd.Series, pd.Series]:
     """The first and the last day on which it can have been."""
     exact = frame[f"{moment}_date"].dt.floor("D")
+    if frame[f"{moment}_period"].isna().all():
+        return exact, exact
     text = frame[f"{moment}_period"].astype("str")
     periods = {period: pd.Period(period) for period in text.dropna().unique()}
 

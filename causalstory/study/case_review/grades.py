@@ -47,10 +47,11 @@ class Facts:
     timing: Timing = Timing.UNKNOWN
     dechallenge: str | None = None
     rechallenge: str | None = None
-    has_rival: bool = False
+    has_alternative_cause: bool = False
     has_other_suspect: bool = False
     has_indication: bool = False
     is_known_reaction: bool = False
+    is_during_treatment: bool = False
 
 
 @dataclass(frozen=True)
@@ -98,13 +99,13 @@ def grade(facts: Facts) -> Grades:
 
 
 def _naranjo_answers(facts: Facts) -> dict[int, bool | None]:
-    """A rival cause or a known reaction can be shown to be there, but never to be absent."""
+    """An alternative cause or a known reaction can be shown to be there, but never to be absent."""
     return {
         1: facts.is_known_reaction or None,
         2: None if facts.timing is Timing.UNKNOWN else facts.timing is not Timing.BEFORE,
         3: _OUTCOMES.get(str(facts.dechallenge)),
         4: _OUTCOMES.get(str(facts.rechallenge)),
-        5: facts.has_rival or None,
+        5: facts.has_alternative_cause or None,
     }
 
 
@@ -129,13 +130,13 @@ def _who_umc(facts: Facts) -> tuple[str, str]:
     return (
         "probable",
         f"the timing fits, the event eased on withdrawal{again}, and the report records no "
-        "known rival cause",
+        "known alternative cause",
     )
 
 
 def _doubt(facts: Facts) -> str | None:
     doubts = {
-        "a rival cause is present": facts.has_rival,
+        "an alternative cause is present": facts.has_alternative_cause,
         "the reporter also suspects another drug": facts.has_other_suspect,
         "the event did not return with the drug": facts.rechallenge == "negative",
         "the rechallenge is recorded both ways": facts.rechallenge == "conflicting",

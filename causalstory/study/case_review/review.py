@@ -1,10 +1,11 @@
-"""Review one report: its course, its rival causes, draft grades, and similar reports either way."""
+"""Review one report: its course, its alternative causes, draft grades, and similar reports."""
 
 import logging
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -21,9 +22,15 @@ from causalstory.records.reading import RecordsSource, read_records
 from causalstory.records.reports import Reports
 from causalstory.report.digits import number
 from causalstory.report.page import render
-from causalstory.study.case_review.grades import Timing
-from causalstory.study.case_review.series import ReviewedCase, review_cases
-from causalstory.study.case_review.similar import likeness_to
+from causalstory.rowsets import without
+from causalstory.study.case_review.grades import Facts, Timing
+from causalstory.study.case_review.series import (
+    CaseSeries,
+    ReviewedCase,
+    exposed_cases,
+    review_cases,
+)
+from causalstory.study.case_review.similar import Likeness
 from causalstory.study.comparison.opening import study_of_reports
 from causalstory.study.comparison.pair import Comparison
 from causalstory.study.comparison.spec import StudySpec
@@ -32,6 +39,7 @@ from causalstory.wording import listed
 __all__ = ["Bearing", "Contents", "ReportReview", "SimilarReport", "review_report"]
 
 FORMAT_VERSION = 1
+_MOST_IDS_COMPARED = 100_000
 
 logger = logging.getLogger(__name__)
 
@@ -88,7 +96,7 @@ class ReportReview:
             number(n, 0) for n in (grades.naranjo_score, *grades.naranjo_range)
         )
         n_unknown = sum(answer.answer is None for answer in grades.answers)
-        rivals = listed([rival.name for rival in self.case.rivals])
+        causes = listed([cause.name for cause in self.case.alternative_causes])
         return [
             f"Draft WHO-UMC grade for {self.drug} and {self.event}: {grades.who_umc}, "
             f"because {grades.reason}.",
@@ -96,9 +104,9 @@ class ReportReview:
             f"{n_unknown} unknown answers could make it anything from {lowest} to {highest}.",
             f"{self._onset} Dechallenge: {facts.dechallenge or 'unknown'}. "
             f"Rechallenge: {facts.rechallenge or 'unknown'}.",
-            f"Rival causes on this report: {rivals}."
-            if rivals
-            else "The report records no known rival cause, which does not rule one out.",
+            f"Alternative causes on this report: {causes}."
+            if causes
+            else "The report records no known alternative cause, which does not rule one out.",
             f"Unknown: {'; '.join(grades.unknown)}.",
         ]
 
@@ -109,7 +117,8 @@ class ReportReview:
             return "Time to onset: unknown."
         unit = "day" if days in (1, -1) else "days"
         gap = "" if days is None else f" (time to onset: {days:,} {unit})"
-        return f"The event came {timing.value}{gap}."
+        during = ", during treatment" if self.case.facts.is_during_treatment else ""
+        return f"The event came {timing.value}{during}{gap}."
 
     def explain(self) -> str:
         return " ".join(self.sentences)
@@ -120,12 +129,15 @@ class ReportReview:
 
     def save(self, folder: PathLike) -> Path:
         """Write `report.html` and `result.json`."""
-        content = {
+        content: dict[str, Any] = {
             "format_version": FORMAT_VERSION,
             "explanation": self.explain(),
             "grades": self.case.grades,
             **plain(self),
         }
+        for case in filter(None, [content["case"], *(s["review"] for s in content["similar"])]):
+            case["rivals"] = case.pop("alternative_causes")
+            case["facts"]["has_rival"] = case["facts"].pop("has_alternative_cause")
         return write_folder(
             folder, {"report.html": self.to_html(), "result.json": json_text(content)}
         )
@@ -175,29 +187,27 @@ def review_report(
             )
     comparison = study.pair(drug.strip(), event.strip(), terms)
     logger.info("Retrieving similar reports")
-    likeness = likeness_to(reports, row, knowledge, exposure.keys, outcome.keys)
-    cases = np.flatnonzero(comparison.groups[0] & outcome.cases)
-    reviews = dict(zip(cases.tolist(), review_cases(comparison, reports, cases), strict=True))
-    total = likeness.total()
+    likeness = Likeness(reports, row, knowledge, exposure.keys, outcome.keys)
+    cases = exposed_cases(comparison)
+    series = review_cases(comparison, cases, reports.take(cases))
+    same_case = _same_case(reports, row)
+
+    def reviewed(row: int) -> ReviewedCase | None:
+        return series[int(cases.searchsorted(row))] if row in cases else None
+
     similar = [
-        SimilarReport(
-            _contents(reports, other),
-            bearing,
-            float(total[other]),
-            {name: float(part[other]) for name, part in likeness.parts.items()},
-            reviews.get(other),
-        )
-        for bearing, among in _bearings(comparison, reviews)
-        for other in likeness.nearest(among, k).tolist()
+        SimilarReport(_contents(reports, other), bearing, similarity, parts, reviewed(other))
+        for bearing, among in _bearings(comparison, cases, series)
+        for other, similarity, parts in likeness.nearest(without(among, same_case), k)
     ]
     return ReportReview(
         drug=exposure.name,
         event=outcome.name,
         contents=contents,
-        case=reviews[row],
+        case=series[int(cases.searchsorted(row))],
         similar=tuple(similar),
         weights=likeness.weights,
-        n_same_case=int(likeness.is_same_case.sum()) - 1,
+        n_same_case=len(same_case) - 1,
         prior_awareness=tuple(
             f"{finding.sentence()} ({finding.claims[-1].provenance()})"
             for finding in comparison.story.prior_awareness
@@ -208,13 +218,20 @@ def review_report(
 
 def _locate(reports: Reports, wanted: str) -> int:
     for column in ("report_id", "case_id"):
-        if len(rows := np.flatnonzero((reports.reports[column] == wanted).to_numpy(bool))):
+        if len(rows := np.flatnonzero((reports.column(column) == wanted).to_numpy(bool))):
             return int(rows[-1])
     problem = (
         f"None of the {len(reports):,} reports has the id {wanted!r}. An older version of a case, "
         "or a report without a drug or a reaction, is not kept."
     )
-    raise UnknownNameError.among(problem, wanted, reports.reports["report_id"])
+    # Among millions of numbers, the nearest are no help.
+    known = reports.column("report_id") if len(reports) <= _MOST_IDS_COMPARED else ()
+    raise UnknownNameError.among(problem, wanted, known)
+
+
+def _same_case(reports: Reports, row: int) -> np.ndarray:
+    ids = reports.column("case_id")
+    return np.union1d(np.flatnonzero((ids == ids.iloc[row]).to_numpy(bool)), [row])
 
 
 def _only(names: tuple[str, ...], option: str, contents: Contents) -> str:
@@ -229,8 +246,8 @@ def _contents(reports: Reports, row: int) -> Contents:
     def terms(column: pd.Series) -> tuple[str, ...]:
         return tuple(sorted(column.dropna().unique()))
 
-    report = reports.reports.iloc[row]
-    drugs = reports.drugs[reports.drugs["report"] == row]
+    taken = reports.take(np.array([row]))
+    report, drugs = taken.reports.iloc[0], taken.drugs
     return Contents(
         report_id=str(report["report_id"]),
         age_years=None if pd.isna(report["age_years"]) else float(report["age_years"]),
@@ -238,21 +255,18 @@ def _contents(reports: Reports, row: int) -> Contents:
         drugs=terms(drugs["ingredient"]),
         suspects=terms(drugs["ingredient"][drugs["role"].isin(SUSPECTS)]),
         indications=terms(drugs["indication"]),
-        reactions=terms(reports.reactions["reaction"][reports.reactions["report"] == row]),
+        reactions=terms(taken.reactions["reaction"]),
     )
 
 
 def _bearings(
-    comparison: Comparison, reviews: Mapping[int, ReviewedCase]
+    comparison: Comparison, both: np.ndarray, series: CaseSeries
 ) -> Iterator[tuple[Bearing, np.ndarray]]:
-    exposed, cases = comparison.groups[0], comparison.event_model.outcome.cases
-    is_against = np.zeros(len(cases), bool)
-    is_against[list(reviews)] = [
-        case.facts.timing is Timing.BEFORE
-        or "negative" in (case.facts.dechallenge, case.facts.rechallenge)
-        for case in reviews.values()
-    ]
-    yield Bearing.BOTH, exposed & cases & ~is_against
-    yield Bearing.BOTH_BUT_AGAINST, is_against
-    yield Bearing.EVENT_ONLY, cases & ~exposed
-    yield Bearing.DRUG_ONLY, exposed & ~cases
+    def argues_against(facts: Facts) -> bool:
+        return facts.timing is Timing.BEFORE or "negative" in (facts.dechallenge, facts.rechallenge)
+
+    is_against = series.each(argues_against)
+    yield Bearing.BOTH, both[~is_against]
+    yield Bearing.BOTH_BUT_AGAINST, both[is_against]
+    yield Bearing.EVENT_ONLY, without(comparison.event_model.outcome.case_set.rows, both)
+    yield Bearing.DRUG_ONLY, without(comparison.exposure.rows, both)

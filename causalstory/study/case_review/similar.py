@@ -4,8 +4,8 @@ Other drugs, indications and other reactions are sets of concepts, each with its
 and a rare concept weighs more than a common one. Only what the report records is compared.
 """
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,113 +13,112 @@ from scipy import sparse
 
 from causalstory.cbr.sets import SetIndex
 from causalstory.concepts.names import name_key
+from causalstory.grounding.indications import says_nothing
 from causalstory.kg.graph import KnowledgeGraph
 from causalstory.records.products import UNSPECIFIED
 from causalstory.records.reports import Reports
-from causalstory.study.case_review.course import empty_indications
+from causalstory.records.term_index import TermIndex
 
-__all__ = ["Likeness", "likeness_to"]
+__all__ = ["Likeness", "Neighbour"]
 
 _WEIGHTS = {"other drugs": 0.3, "indications": 0.3, "other reactions": 0.2, "age": 0.1, "sex": 0.1}
 _YEARS_TO_UNLIKE = 30
+_ROWS_AT_ONCE = 200_000
 
 
-@dataclass(frozen=True, eq=False)
+class Neighbour(NamedTuple):
+    row: int
+    similarity: float
+    parts: Mapping[str, float]
+
+
 class Likeness:
-    """Every report's similarity in each part, and which reports may be the same case."""
+    """To the report in `row`. `drug` and `event` are the name keys to leave out."""
 
-    parts: Mapping[str, np.ndarray]
-    weights: Mapping[str, float]
-    is_same_case: np.ndarray
-    case_ids: pd.Series
+    def __init__(
+        self,
+        reports: Reports,
+        row: int,
+        knowledge: KnowledgeGraph,
+        drug: frozenset[str],
+        event: frozenset[str],
+    ) -> None:
+        self._reports, own = reports, reports.take(np.array([row]))
+        self._age, self._sex = (own.column(name).iloc[0] for name in ("age_years", "sex"))
+        left_out: dict[tuple[str, str], Callable[[str], bool]] = {
+            ("other drugs", "ingredient"): (drug | {name_key(UNSPECIFIED)}).__contains__,
+            ("indications", "indication"): says_nothing,
+            ("other reactions", "reaction"): event.__contains__,
+        }
+        sets = {
+            name: _Concepts(reports.index(column), row, knowledge, is_left_out)
+            for (name, column), is_left_out in left_out.items()
+        }
+        self._sets = {name: concepts for name, concepts in sets.items() if concepts.own.any()}
+        known = [name for name, v in (("age", self._age), ("sex", self._sex)) if pd.notna(v)]
+        total = sum(_WEIGHTS[name] for name in (*self._sets, *known))
+        self.weights = {name: _WEIGHTS[name] / total for name in (*self._sets, *known)}
 
-    def total(self) -> np.ndarray:
-        weighted = (self.weights[name] * part for name, part in self.parts.items())
-        return sum(weighted, np.zeros(len(self.is_same_case)))
+    def nearest(self, among: np.ndarray, k: int) -> list[Neighbour]:
+        """The `k` most similar of these rows that have anything in common with it."""
+        found: list[Neighbour] = []
+        for rows in np.split(among, range(_ROWS_AT_ONCE, len(among), _ROWS_AT_ONCE)):
+            parts = dict(self._parts(rows)) if len(rows) else {}
+            total = sum((self.weights[n] * part for n, part in parts.items()), np.zeros(len(rows)))
+            found += (
+                Neighbour(int(rows[i]), float(total[i]), {n: float(p[i]) for n, p in parts.items()})
+                for i in np.argsort(-total, kind="stable")[:k]
+                if total[i] > 0
+            )
+        return sorted(found, key=lambda each: -each.similarity)[:k]
 
-    def nearest(self, among: np.ndarray, k: int) -> np.ndarray:
-        """The `k` most similar reports of different cases that have anything in common with it."""
-        total = self.total()
-        rows = np.flatnonzero(among & ~self.is_same_case & (total > 0))
-        rows = rows[np.argsort(-total[rows], kind="stable")]
-        cases = self.case_ids.iloc[rows]
-        return np.asarray(rows[(cases.isna() | ~cases.duplicated()).to_numpy()][:k])
-
-
-def likeness_to(
-    reports: Reports,
-    row: int,
-    knowledge: KnowledgeGraph,
-    drug: frozenset[str],
-    event: frozenset[str],
-) -> Likeness:
-    """`drug` and `event` are the name keys to leave out of the comparison."""
-    sets = {
-        "other drugs": (reports.drugs, "ingredient", drug | {name_key(UNSPECIFIED)}),
-        "indications": (reports.drugs, "indication", empty_indications(reports.drugs)),
-        "other reactions": (reports.reactions, "reaction", event),
-    }
-    parts = {}
-    for name, (frame, column, left_out) in sets.items():
-        index = _concept_index(frame["report"], frame[column], len(reports), knowledge, left_out)
-        if own := index.members(row):
-            parts[name] = index.similarity(own)
-    age, sex = reports.reports["age_years"], reports.reports["sex"]
-    if pd.notna(age.iloc[row]):
-        closeness = 1 - (age - age.iloc[row]).abs() / _YEARS_TO_UNLIKE
-        parts["age"] = closeness.clip(lower=0).fillna(0).to_numpy()
-    if pd.notna(sex.iloc[row]):
-        parts["sex"] = (sex == sex.iloc[row]).to_numpy(float)
-    total = sum(_WEIGHTS[name] for name in parts)
-    weights = {name: _WEIGHTS[name] / total for name in parts}
-    return Likeness(parts, weights, _same_case(reports, row), reports.reports["case_id"])
+    def _parts(self, rows: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
+        yield from ((name, concepts.similarity(rows)) for name, concepts in self._sets.items())
+        taken = self._reports.take(rows)
+        if "age" in self.weights:
+            closeness = 1 - (taken.column("age_years") - self._age).abs() / _YEARS_TO_UNLIKE
+            yield "age", closeness.clip(lower=0).fillna(0).to_numpy(float)
+        if "sex" in self.weights:
+            yield "sex", taken.column("sex").isin([self._sex]).to_numpy(float)
 
 
-def _concept_index(
-    rows: pd.Series,
-    terms: pd.Series,
-    n_rows: int,
-    knowledge: KnowledgeGraph,
-    left_out: frozenset[str],
-) -> SetIndex:
-    lexicon, hierarchy = knowledge.index.lexicon, knowledge.index.hierarchy
+class _Concepts:
+    """The concepts behind one column's terms. One is as rare as the mentions of it are few."""
 
-    def lineage(term: str) -> list[str]:
-        if name_key(term) in left_out:
-            return []
-        concept = lexicon.find(term)
-        return (
-            [name_key(term)] if concept is None else [f"#{c}" for c in hierarchy.ancestors(concept)]
+    def __init__(
+        self,
+        index: TermIndex,
+        row: int,
+        knowledge: KnowledgeGraph,
+        is_left_out: Callable[[str], bool],
+    ) -> None:
+        lexicon, hierarchy = knowledge.index.lexicon, knowledge.index.hierarchy
+
+        def lineage(key: str, term: str) -> list[str]:
+            if is_left_out(key):
+                return []
+            concept = lexicon.find(term)
+            return [key] if concept is None else [f"#{c}" for c in hierarchy.ancestors(concept)]
+
+        meanings = SetIndex.of([lineage(*each) for each in index.names.items()])
+        self._lists, self._meanings = index.by_row, meanings.holds.tocsr().astype(bool)
+        n_rows, mentions = (
+            len(self._lists.starts) - 1,
+            np.diff(index.by_term.starts) @ meanings.holds,
         )
+        self._rarity = np.log((n_rows + 1) / np.clip(mentions, 1, n_rows))
+        self.own = self._held(np.array([row])).toarray().ravel() * self._rarity
 
-    meanings = SetIndex.of([lineage(term) for term in terms.cat.categories])
-    holds = sparse.csc_array(_incidence(rows, terms, n_rows) @ meanings.holds > 0, dtype=float)
-    rarity = np.log((n_rows + 1) / np.maximum(np.diff(holds.indptr), 1))
-    return SetIndex(holds, meanings.words, rarity)
+    def similarity(self, rows: np.ndarray) -> np.ndarray:
+        """The weight that two sets share, over the weight of both."""
+        held = self._held(rows)
+        shared = held @ self.own
+        return np.asarray(shared / (held @ self._rarity + self.own.sum() - shared))
 
-
-def _incidence(rows: pd.Series, terms: pd.Series, n_rows: int) -> sparse.csr_array:
-    known = terms.notna().to_numpy()
-    cells = (np.ones(known.sum()), (rows[known], terms.cat.codes[known]))
-    return sparse.csr_array(cells, (n_rows, len(terms.cat.categories))) > 0
-
-
-def _same_case(reports: Reports, row: int) -> np.ndarray:
-    """The report, its other versions, and what looks like the same case sent in twice."""
-    frame = reports.reports
-    own = frame.iloc[row]
-    is_twin = np.ones(len(frame), bool)
-    for table, column in ((reports.drugs, "ingredient"), (reports.reactions, "reaction")):
-        holds = _incidence(table["report"], table[column], len(frame)).astype(int)
-        terms = holds[[row]].toarray().ravel()
-        is_twin &= (holds @ terms == terms.sum()) & (holds.sum(axis=1) == terms.sum())
-    agrees = {
-        name: (frame[name] == own[name]).to_numpy(bool)
-        for name in ("age_years", "sex", "event_date")
-    }
-    for name, is_equal in agrees.items():
-        is_twin &= is_equal | frame[name].isna().to_numpy() | pd.isna(own[name])
-    is_same = is_twin & (agrees["age_years"] | agrees["event_date"])
-    is_same |= (frame["case_id"] == own["case_id"]).to_numpy(bool)
-    is_same[row] = True
-    return np.asarray(is_same)
+    def _held(self, rows: np.ndarray) -> sparse.csr_array:
+        starts, items = self._lists
+        sizes = starts[rows + 1] - starts[rows]
+        ends = np.append(0, np.cumsum(sizes))
+        terms = items[np.arange(ends[-1]) + np.repeat(starts[rows] - ends[:-1], sizes)]
+        shape = len(rows), self._meanings.shape[0]
+        return sparse.csr_array((np.ones(len(terms), bool), terms, ends), shape) @ self._meanings

@@ -1,27 +1,26 @@
 """An assessment as the plain data of `result.json`."""
 
-from dataclasses import fields
-from typing import TYPE_CHECKING, Any
+from dataclasses import astuple, fields
+from typing import Any
 
 from causalstory import __version__
 from causalstory.engine.estimate import Estimate
+from causalstory.engine.stability import EdgeStability
 from causalstory.files.formats import plain
 from causalstory.kg.claims import Claim
 from causalstory.kg.story import Finding
-from causalstory.study.assessment.edges import disagreements, told_edges
+from causalstory.study.assessment.core import FORMAT_VERSION, Core
+from causalstory.study.assessment.disagreements import disagreements
+from causalstory.study.assessment.sections import Sections
+from causalstory.study.assessment.structure import Structure
+from causalstory.study.comparison.analysis import Analysis
 from causalstory.study.comparison.spec import constraints_as_dict
-from causalstory.study.comparison.verdict import Analysis
 
-if TYPE_CHECKING:
-    from causalstory.study.result import Assessment
-
-__all__ = ["FORMAT_VERSION", "analysis_fields", "as_dict"]
-
-FORMAT_VERSION = 1
+__all__ = ["analysis_fields", "as_dict"]
 
 
-def as_dict(result: "Assessment") -> dict[str, Any]:
-    provenance = result.provenance
+def as_dict(sections: Sections) -> dict[str, Any]:
+    result, provenance = sections.core, sections.core.provenance
     content = {
         "format_version": FORMAT_VERSION,
         "causalstory_version": __version__,
@@ -30,14 +29,19 @@ def as_dict(result: "Assessment") -> dict[str, Any]:
         "event": result.event,
         "verdict": result.verdict,
         "inconclusive_because": result.judgement.ground,
-        "explanation": result.explain(),
+        "dissent": result.judgement.dissent and result.judgement.dissent.key,
+        "inconclusive_over": result.judgement.names,
+        "explanation": " ".join(sentence.text for sentence in sections.sentences),
+        "sentences": [sentence._asdict() for sentence in sections.sentences],
+        "unit": result.unit,
+        "has_risks": result.has_risks,
         "counts": dict.fromkeys("abcd") if result.counts_withheld else result.counts,
         "counts_withheld": result.counts_withheld,
         "crude": result.crude,
         "adjusted": result.adjusted,
         "restricted": result.estimates["restricted"].estimate,
-        "estimates": [analysis_fields(each) for each in result.estimates.values()],
-        "other_measures": [analysis_fields(each) for each in result.other_measures],
+        "estimates": [_analysis(each) for each in result.estimates.values()],
+        "other_measures": [_analysis(each) for each in result.other_measures],
         "risk_difference": result.risk_difference,
         "diagnostics": result.diagnostics,
         "cohort": result.cohort,
@@ -59,13 +63,14 @@ def as_dict(result: "Assessment") -> dict[str, Any]:
         ],
         "pooled_levels": result.pooled_levels,
         "footprints": result.bias_factors,
-        "case_series": None if result.cases is None else result.cases.summary(),
-        "wider_evidence": result.wider,
-        "written_assessment": result.draft,
+        "case_series": sections.case_summary,
+        "wider_evidence": sections.wider,
+        "written_assessment": sections.draft,
         "prior_awareness": [_finding(each) for each in result.story.prior_awareness],
         "event_as_indication": [_finding(each) for each in result.story.indication],
-        "disagreements": list(disagreements(result)),
-        **_structure(result),
+        "story": _story(result),
+        "disagreements": list(disagreements(result, sections.graph)),
+        **_structure(sections.structure),
         "attrition": result.attrition,
         "settings": provenance.settings.to_dict(),
         "inputs": provenance.inputs,
@@ -88,8 +93,27 @@ def analysis_fields(analysis: Analysis) -> dict[str, Any]:
     }
 
 
-def _structure(result: "Assessment") -> dict[str, Any]:
-    structure, steady = result.structure, result.structure.pag_stability
+def _analysis(analysis: Analysis) -> dict[str, Any]:
+    return {**analysis_fields(analysis), "counts": analysis.counts}
+
+
+def _story(result: Core) -> dict[str, Any]:
+    """Findings that stand under `candidates` are not repeated."""
+    story, listed = result.story, {each.name: each.findings for each in result.candidates}
+    candidates = [
+        {"name": each.name, "kind": each.kind}
+        | (
+            {}
+            if listed.get(each.name) == each.findings
+            else {"findings": [*map(_finding, each.findings)]}
+        )
+        for each in story.candidates
+    ]
+    return {"drug": story.drug, "event": story.event, "candidates": candidates}
+
+
+def _structure(structure: Structure) -> dict[str, Any]:
+    steady = structure.pag_stability
     return {
         "constraints": {
             **constraints_as_dict(structure.constraints),
@@ -100,7 +124,7 @@ def _structure(result: "Assessment") -> dict[str, Any]:
         },
         "edges": [
             {"edge": str(told.edge), "origins": told.origins, "stability": told.stability}
-            for told in told_edges(result)
+            for told in structure.edges
         ],
         "hidden_cause": structure.hidden_cause,
         "pag": [
@@ -108,7 +132,14 @@ def _structure(result: "Assessment") -> dict[str, Any]:
             for edge in structure.pag.edges
         ],
         "edges_not_in_bif": [str(edge) for edge in structure.not_exported],
+        "core": structure.core,
+        "graph_sample": structure.sampling,
+        "edge_shares": {"fges": _shares(structure.stability), "fci": _shares(steady)},
     }
+
+
+def _shares(steady: EdgeStability | None) -> dict[str, float] | None:
+    return {str(e): steady.frequency(e) for e in sorted(steady.counts)} if steady else None
 
 
 def _finding(finding: Finding) -> dict[str, Any]:
@@ -118,4 +149,6 @@ def _finding(finding: Finding) -> dict[str, Any]:
 
 def _claim(claim: Claim) -> dict[str, Any]:
     cited = [row for row in claim.evidence if row.pmid or row.sentence]
-    return {**plain(claim), "evidence": cited, "provenance": claim.provenance()}
+    uncited = [astuple(row) for row in claim.evidence if row not in cited]
+    own = {field.name: getattr(claim, field.name) for field in fields(claim)}
+    return {**own, "evidence": cited, "uncited": uncited, "provenance": claim.provenance()}

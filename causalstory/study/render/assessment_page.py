@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import astuple
-from typing import TYPE_CHECKING
 
 from markupsafe import Markup
 
@@ -14,12 +13,17 @@ from causalstory.report import palette
 from causalstory.report.diagram import Arrow, Box, draw
 from causalstory.report.digits import percent
 from causalstory.report.page import render
-from causalstory.study.assessment.edges import ToldEdge, disagreements, told_edges
-from causalstory.study.assessment.narrative import hidden_cause, interval
+from causalstory.study.assessment.core import Core
+from causalstory.study.assessment.disagreements import disagreements
+from causalstory.study.assessment.narrative import (
+    headline,
+    hidden_cause,
+    interval,
+    with_hidden_cause,
+)
+from causalstory.study.assessment.sections import Sections
+from causalstory.study.assessment.structure import Structure, ToldEdge
 from causalstory.study.comparison.diagnostics import MOST_WITHOUT_PEERS
-
-if TYPE_CHECKING:
-    from causalstory.study.result import Assessment
 
 __all__ = ["forest", "page"]
 
@@ -31,8 +35,8 @@ _FILLS = {
 }
 
 
-def page(result: "Assessment") -> str:
-    structure, edges = result.structure, told_edges(result)
+def page(sections: Sections) -> str:
+    result, structure, edges = sections.core, sections.structure, sections.structure.edges
     hubs = {result.drug, result.event}
     hubs |= {name for name, tier in structure.tiers.items() if tier == Tier.MEDIATORS}
     near = [told for told in edges if {told.edge.source, told.edge.target} & hubs]
@@ -41,15 +45,22 @@ def page(result: "Assessment") -> str:
     return render(
         "assessment/page.html",
         result=result,
+        headline=headline(result),
+        sentences=with_hidden_cause(sections.sentences, result, structure.hidden_cause),
+        structure=structure,
+        cases=sections.cases,
+        series=sections.case_summary,
+        wider=sections.wider,
+        draft=sections.draft,
         figures=_cohort_figures(result),
         most_without_peers=MOST_WITHOUT_PEERS,
         largest_difference=LARGEST_DIFFERENCE,
-        graph=_graph(result, near),
+        graph=_graph(result, structure, near),
         edges=near,
         n_other_edges=len(edges) - len(near),
-        hidden_cause=hidden_cause(result),
+        hidden_cause=hidden_cause(result, structure.hidden_cause),
         pag_edge=structure.pag.edge(result.drug, result.event),
-        disagreements=list(disagreements(result)),
+        disagreements=list(disagreements(result, structure.graph)),
         adjusted=_by_shift(result),
         excluded=_decided(result, Decision.EXCLUDED),
         not_measured=_decided(result, Decision.NOT_MEASURED),
@@ -59,11 +70,11 @@ def page(result: "Assessment") -> str:
     )
 
 
-def forest(result: "Assessment") -> Markup:
+def forest(result: Core) -> Markup:
     return Markup(render("assessment/forest.html", result=result, interval=interval))
 
 
-def _cohort_figures(result: "Assessment") -> dict[str, Markup]:
+def _cohort_figures(result: Core) -> dict[str, Markup]:
     figures, checks = dict.fromkeys(["risk", "overlap", "balance"], Markup()), result.diagnostics
     if not (result.cohort or checks):
         return figures
@@ -82,11 +93,11 @@ def _cohort_figures(result: "Assessment") -> dict[str, Markup]:
     return figures
 
 
-def _decided(result: "Assessment", decision: Decision) -> list[Candidate]:
+def _decided(result: Core, decision: Decision) -> list[Candidate]:
     return [candidate for candidate in result.candidates if candidate.decision == decision]
 
 
-def _by_shift(result: "Assessment") -> list[Candidate]:
+def _by_shift(result: Core) -> list[Candidate]:
     def influence(candidate: Candidate) -> float:
         seen = result.bias_factor(candidate)
         return abs(seen.shift) if seen else 0.0
@@ -94,9 +105,9 @@ def _by_shift(result: "Assessment") -> list[Candidate]:
     return sorted(_decided(result, Decision.ADJUSTED), key=influence, reverse=True)
 
 
-def _graph(result: "Assessment", edges: Sequence[ToldEdge]) -> Markup:
+def _graph(result: Core, structure: Structure, edges: Sequence[ToldEdge]) -> Markup:
     """The most relevant nodes, with the edges that touch the drug, the event or a mediator."""
-    pair, structure = (result.drug, result.event), result.structure
+    pair = result.drug, result.event
     joined = {name for told in edges for name in (told.edge.source, told.edge.target)}
     reached = {told.edge.target for told in edges if told.edge.source in structure.core}
     idle = {name for name in joined - reached if structure.tiers[name] == Tier.MEDIATORS}
@@ -107,22 +118,24 @@ def _graph(result: "Assessment", edges: Sequence[ToldEdge]) -> Markup:
             name,
             fill=palette.PALE_BLUE
             if name == result.drug
-            else _FILLS.get(result.structure.tiers[name], palette.PALE_GREY),
+            else _FILLS.get(structure.tiers[name], palette.PALE_GREY),
             bold=name in pair,
             dashed=structure.tiers[name] in (Tier.MEDIATORS, Tier.CONSEQUENCES),
         )
         for name in names
     ]
     arrows = [
-        _arrow(told, result) for told in edges if {told.edge.source, told.edge.target} <= {*names}
+        _arrow(told, result, structure)
+        for told in edges
+        if {told.edge.source, told.edge.target} <= {*names}
     ]
-    if result.graph.edge(*pair) is None:
+    if structure.graph.edge(*pair) is None:
         arrows.append(Arrow(*pair, label="no edge found", colour=palette.MUTED, style="dotted"))
     return draw(boxes, arrows, f"Causal graph around {result.drug} and {result.event}")
 
 
-def _arrow(told: ToldEdge, result: "Assessment") -> Arrow:
-    edge, is_found, tiers = told.edge, told.origins != ("knowledge",), result.structure.tiers
+def _arrow(told: ToldEdge, result: Core, structure: Structure) -> Arrow:
+    edge, is_found, tiers = told.edge, told.origins != ("knowledge",), structure.tiers
     if told.origins == ("data",) and tiers[edge.source] == tiers[edge.target] == Tier.DRUGS:
         # Between two drugs, a direction reflects prescribing and selection more than cause.
         return Arrow(edge.source, edge.target, "tail", "tail", colour="#b4bbc4")

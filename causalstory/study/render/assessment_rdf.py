@@ -5,33 +5,29 @@ Found edges are `cs:Edge`, never `cs:Claim`: loading a result must not turn it i
 
 import hashlib
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
-from rdflib import PROV, RDF, RDFS, Literal, URIRef
-
-from causalstory.files.formats import json_text, plain
+from causalstory.files.formats import plain
 from causalstory.kg.claims import Claim
-from causalstory.kg.vocabulary import CS, claim_node, claim_triples, concept_node, new_graph
-from causalstory.study.assessment.edges import told_edges
-from causalstory.study.render.assessment_json import FORMAT_VERSION, analysis_fields
-
-if TYPE_CHECKING:
-    from causalstory.study.result import Assessment
+from causalstory.kg.turtle import HEADER, claim_iri, claim_text, concept_iri, literal
+from causalstory.study.assessment.core import FORMAT_VERSION
+from causalstory.study.assessment.sections import Sections
+from causalstory.study.render.assessment_json import analysis_fields
 
 __all__ = ["turtle"]
 
 
-def turtle(result: "Assessment") -> str:
-    writer = _Writer(result)
+def turtle(sections: Sections, as_json: str) -> str:
+    """The text of `result.json` gives the assessment its name."""
+    result, writer = sections.core, _Writer(hashlib.sha256(as_json.encode()).hexdigest()[:16])
     writer.describe(
         writer.root,
-        CS.Assessment,
+        "cs:Assessment",
         formatVersion=FORMAT_VERSION,
         drug=writer.concept(result.drug),
         event=writer.concept(result.event),
         verdict=result.verdict,
-        explanation=result.explain(),
-        hiddenCause=result.structure.hidden_cause,
+        explanation=" ".join(sentence.text for sentence in sections.sentences),
+        hiddenCause=sections.structure.hidden_cause,
         simulated=result.provenance.simulated,
         explainedBy=[writer.concept(name) for name in result.removed_by]
         if result.verdict == "explained"
@@ -41,8 +37,8 @@ def turtle(result: "Assessment") -> str:
     for key, analysis in result.estimates.items():
         row = analysis_fields(analysis)
         writer.part(
-            CS.estimate,
-            CS.Estimate,
+            "cs:estimate",
+            "cs:Estimate",
             analysis=key,
             **{name: row[name] for name in ("measure", "lower", "upper")},
             value=row["estimate"],
@@ -51,18 +47,18 @@ def turtle(result: "Assessment") -> str:
         )
     for candidate in result.candidates:
         writer.part(
-            CS.candidate,
-            CS.Candidate,
+            "cs:candidate",
+            "cs:Candidate",
             concept=writer.concept(candidate.name),
             role=list(candidate.roles),
             decision=candidate.decision,
             reason=candidate.reason,
             cites=writer.cite(claim for finding in candidate.findings for claim in finding.claims),
         )
-    for told in told_edges(result):
+    for told in sections.structure.edges:
         writer.part(
-            CS.edge,
-            CS.Edge,
+            "cs:edge",
+            "cs:Edge",
             fromNode=writer.concept(told.edge.source),
             toNode=writer.concept(told.edge.target),
             marks=told.edge.symbol,
@@ -70,42 +66,53 @@ def turtle(result: "Assessment") -> str:
             stability=told.stability,
         )
     for source in result.provenance.inputs:
-        node = writer.part(PROV.wasDerivedFrom, PROV.Entity, checksum=source.checksum)
-        writer.graph.add((node, RDFS.label, Literal(source.name)))
-    return writer.graph.serialize(format="turtle")
+        node = writer.part("prov:wasDerivedFrom", "prov:Entity", checksum=source.checksum)
+        writer.label(node, source.name)
+    return "".join([HEADER, "\n", *writer.statements])
+
+
+class _Node(str):
+    """An IRI in its angle brackets."""
 
 
 class _Writer:
-    def __init__(self, result: "Assessment") -> None:
-        self.graph = new_graph()
-        digest = hashlib.sha256(json_text(result.to_dict()).encode()).hexdigest()[:16]
-        self.root = URIRef(f"urn:causalstory:assessment:{digest}")
-        self._n_parts = 0
-        self._cited: set[Claim] = set()
+    def __init__(self, digest: str) -> None:
+        self._name, self._n_parts = f"urn:causalstory:assessment:{digest}", 0
+        self.root = _Node(f"<{self._name}>")
+        self.statements: dict[str, None] = {}
 
-    def describe(self, node: URIRef, kind: URIRef, **properties: object) -> None:
-        self.graph.add((node, RDF.type, kind))
+    def describe(self, node: _Node, kind: str, **properties: object) -> None:
+        lines = [f"{node} a {kind}"]
         for name, given in properties.items():
-            for value in given if isinstance(given, list) else [given]:
-                if isinstance(value, URIRef):
-                    self.graph.add((node, CS[name], value))
-                elif plain(value) is not None:
-                    self.graph.add((node, CS[name], Literal(plain(value))))
+            values = given if isinstance(given, list) else [given]
+            lines += [f"cs:{name} {term}" for term in dict.fromkeys(map(_term, values)) if term]
+        self.statements[" ;\n    ".join(lines) + " .\n"] = None
 
-    def part(self, link: URIRef, kind: URIRef, **properties: object) -> URIRef:
+    def part(self, link: str, kind: str, **properties: object) -> _Node:
         self._n_parts += 1
-        node = URIRef(f"{self.root}:{self._n_parts}")
-        self.graph.add((self.root, link, node))
+        node = _Node(f"<{self._name}:{self._n_parts}>")
+        self.statements[f"{self.root} {link} {node} .\n"] = None
         self.describe(node, kind, **properties)
         return node
 
-    def concept(self, name: str) -> URIRef:
-        self.graph.add((concept_node(name), RDFS.label, Literal(name)))
-        return concept_node(name)
+    def label(self, node: _Node, text: str) -> _Node:
+        self.statements[f"{node} rdfs:label {literal(text)} .\n"] = None
+        return node
 
-    def cite(self, claims: Iterable[Claim]) -> list[URIRef]:
-        cited = list(claims)
-        for claim in set(cited) - self._cited:
-            self._cited.add(claim)
-            self.graph += claim_triples(claim)
-        return [claim_node(claim) for claim in cited]
+    def concept(self, name: str) -> _Node:
+        return self.label(_Node(f"<{concept_iri(name)}>"), name)
+
+    def cite(self, claims: Iterable[Claim]) -> list[_Node]:
+        nodes = []
+        for claim in dict.fromkeys(claims):
+            self.statements[claim_text(claim)] = None
+            self.concept(claim.subject)
+            self.concept(claim.object)
+            nodes.append(_Node(f"<{claim_iri(claim)}>"))
+        return nodes
+
+
+def _term(value: object) -> str | None:
+    if isinstance(value, _Node):
+        return value
+    return None if (simple := plain(value)) is None else literal(simple)

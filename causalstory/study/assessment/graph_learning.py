@@ -1,0 +1,122 @@
+"""Learn an assessment's graph under the story's constraints, and fit its network."""
+
+import logging
+import math
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+
+from causalstory.engine.directions import choose_directions
+from causalstory.engine.graph import CPDAG, Graph
+from causalstory.engine.network import CausalNetwork
+from causalstory.engine.stability import EdgeStability, stability
+from causalstory.grounding.story_constraints import compile_constraints, story_links
+from causalstory.study.assessment.core_search import CoreSearch
+from causalstory.study.assessment.disclosure import can_tabulate
+from causalstory.study.assessment.graph_rows import CoreTable, GraphRows
+from causalstory.study.assessment.neighbourhood import neighbourhood_of
+from causalstory.study.assessment.structure import HiddenCause, Structure, told_edges
+from causalstory.study.comparison.pair import Comparison
+
+__all__ = ["MOST_EXPORTED_ROWS", "GraphLearning"]
+
+logger = logging.getLogger(__name__)
+
+# A BIF file needs a row for each combination of parents, which doubles with each parent.
+MOST_EXPORTED_ROWS = 4096
+# A network is fitted once, and not for each resample, so its sample can be this many times larger.
+_NETWORK_SCALE = 4
+
+
+class GraphLearning:
+    """FGES runs at once. FCI, the bootstraps and the networks wait until they are asked for."""
+
+    def __init__(self, comparison: Comparison, bootstraps: int, seed: int) -> None:
+        logger.info("Learning the causal graph")
+        self._bootstraps, self._seed, study = bootstraps, seed, comparison.event_model
+        self._is_confidential = study.population.is_confidential
+        self._can_rule_out = study.population.has_risks and not comparison.inseparable
+        self._near = near = neighbourhood_of(comparison)
+        decisions = comparison.adjustment_set.decisions
+        self._links = story_links(decisions, near.tiers, near.drug, near.event)
+        by_user = study.spec.constraints.restricted_to(near.tiers)
+        self._constraints = compile_constraints(near.tiers, self._links) | by_user
+        rows = GraphRows.enough(near, near.core, seed)
+        self._table, self._sampling = rows.core_table(), rows.sampling()
+        self._search = CoreSearch(near, self._table, self._constraints.restricted_to(near.core))
+        self._core_graph = self._search.fges(self._table.counts)
+        outer = [(p.name, node) for node, parents in near.outer_parents.items() for p in parents]
+        self.graph = CPDAG(near.tiers, [*self._core_graph.edges, *outer])
+        self._dag, _ = choose_directions(self.graph, self._constraints)
+
+    def structure(self) -> Structure:
+        search, exported = self._search, set(self.exported.graph.edges)
+        pag = search.fci(self._table.counts)
+        hidden_cause = search.hidden_cause(self._core_graph, pag, self._can_rule_out)
+        steady = self._stability(search.fges)
+        return Structure(
+            self.graph,
+            told_edges(self.graph, self._links, self._constraints, steady),
+            pag,
+            hidden_cause,
+            steady,
+            None if hidden_cause == HiddenCause.OPEN else self._stability(search.fci),
+            self._constraints,
+            self._links,
+            self._near.tiers,
+            self._near.core,
+            tuple(edge for edge in self._dag.edges if edge not in exported),
+            self._sampling,
+        )
+
+    def network(self) -> CausalNetwork:
+        """With every parent, unless the data are confidential."""
+        if self._is_confidential:
+            return self.exported
+        logger.info("Fitting the network")
+        near, nodes = self._near, self.graph.nodes
+        rows = GraphRows.enough(near, nodes, self._seed, _NETWORK_SCALE)
+        return CausalNetwork.fit(
+            self.graph,
+            rows.states(nodes),
+            weights=rows.weights,
+            logistic=near.logistic,
+            constraints=self._constraints,
+        )
+
+    @cached_property
+    def exported(self) -> CausalNetwork:
+        """The core's network, with each node's most relevant parents that fit in a table.
+
+        A table's probabilities give its counts away, so for patients it may have no small cell.
+        """
+        table = self._counted_table()
+        levels = {name: len(column.cat.categories) for name, column in table.states.items()}
+
+        def can_show(*names: str) -> bool:
+            return not self._is_confidential or can_tabulate(table.states[[*names]], table.counts)
+
+        edges, nodes = [], list(filter(can_show, self._near.core))
+        for node in nodes:
+            kept: list[str] = []
+            for parent in filter(self._dag.parents(node).__contains__, nodes):
+                fits = math.prod(levels[name] for name in (*kept, parent)) <= MOST_EXPORTED_ROWS
+                if fits and can_show(node, *kept, parent):
+                    kept.append(parent)
+            edges += [(parent, node) for parent in kept]
+        graph, logistic = Graph(nodes, edges), [n for n in self._near.logistic if n in nodes]
+        return CausalNetwork.fit(graph, table.states, weights=table.totals, logistic=logistic)
+
+    def _counted_table(self) -> CoreTable:
+        """Weights would hide a small cell from the check, and not from a reader."""
+        if self._is_confidential and self._sampling:
+            return GraphRows.every(self._near).core_table()
+        return self._table
+
+    def _stability(self, search: Callable[[np.ndarray], Graph]) -> EdgeStability | None:
+        rng, counts, graphs = np.random.default_rng(self._seed), self._table.counts, []
+        for draw in range(self._bootstraps):
+            logger.info("Bootstrap %d of %d", draw + 1, self._bootstraps)
+            graphs.append(search(rng.multinomial(counts.sum(), counts / counts.sum())))
+        return stability(graphs) if graphs else None

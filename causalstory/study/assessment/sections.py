@@ -1,0 +1,99 @@
+"""The costly parts of an assessment, each computed when it is first asked for."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from typing import Any
+
+from causalstory.engine.graph import CPDAG
+from causalstory.engine.network import CausalNetwork
+from causalstory.errors import FitError, LimitError
+from causalstory.study.assessment.core import Core
+from causalstory.study.assessment.graph_learning import GraphLearning
+from causalstory.study.assessment.narrative import Sentence, tell
+from causalstory.study.assessment.structure import Structure
+from causalstory.study.assessment.wider_evidence import WiderEvidence, wider_evidence
+from causalstory.study.assessment.written import Draft, write_draft
+from causalstory.study.case_review.series import CaseSeries, case_series
+from causalstory.study.comparison.pair import Comparison
+
+__all__ = ["Sections"]
+
+_KEPT = (
+    *("core", "sentences", "graph", "structure", "network", "exported"),
+    *("cases", "case_summary", "wider", "draft"),
+)
+
+
+class Sections:
+    """It holds on to the data, but a copy or a pickle has only the finished sections."""
+
+    def __init__(self, core: Core, comparison: Comparison) -> None:
+        self.core, self._comparison = core, comparison
+        self._knowledge = comparison.event_model.population.knowledge.copy()
+        if comparison.event_model.spec.constraints:
+            # Only the graph shows whether they can be obeyed, and that must be said now.
+            self.exported  # noqa: B018
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in _KEPT}
+
+    @cached_property
+    def sentences(self) -> tuple[Sentence, ...]:
+        return tuple(tell(self.core))
+
+    @cached_property
+    def graph(self) -> CPDAG:
+        return self._learning.graph
+
+    @cached_property
+    def structure(self) -> Structure:
+        learning = self._learning
+        with self._named("graph"):
+            return learning.structure()
+
+    @cached_property
+    def network(self) -> CausalNetwork:
+        learning = self._learning
+        with self._named("network"):
+            return learning.network()
+
+    @cached_property
+    def exported(self) -> CausalNetwork:
+        """The network as it is written to BIF."""
+        learning = self._learning
+        with self._named("network"):
+            return learning.exported
+
+    @cached_property
+    def cases(self) -> CaseSeries | None:
+        return case_series(self._comparison)
+
+    @cached_property
+    def case_summary(self) -> dict[str, Any] | None:
+        return None if self.cases is None else self.cases.summary()
+
+    @cached_property
+    def wider(self) -> WiderEvidence:
+        return wider_evidence(self._comparison, self._knowledge)
+
+    @cached_property
+    def draft(self) -> Draft:
+        return write_draft(self.core, self.wider, self.case_summary, self.structure.hidden_cause)
+
+    @cached_property
+    def _learning(self) -> GraphLearning:
+        provenance = self.core.provenance
+        with self._named("graph"):
+            return GraphLearning(self._comparison, provenance.bootstraps, provenance.seed)
+
+    @contextmanager
+    def _named(self, section: str) -> Iterator[None]:
+        """The error may come long after `assess`, so it says what it is about."""
+        try:
+            yield
+        except (FitError, LimitError) as error:
+            raise type(error)(
+                f"The {section} of {self.core.drug} and {self.core.event} cannot be made, which "
+                f"leaves the estimates and the verdict as they are. {error}"
+            ) from error

@@ -1,0 +1,104 @@
+"""From a comparison to the core of its assessment, with small counts of patients withheld."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from causalstory.engine.disproportionality import Counts
+from causalstory.grounding.report_population import ReportPopulation
+from causalstory.grounding.unmatched import unmatched_terms
+from causalstory.grounding.variables import pooled_levels
+from causalstory.records.attrition import Step
+from causalstory.study.assessment import strength
+from causalstory.study.assessment.cohort_summary import summarise
+from causalstory.study.assessment.core import Core, Provenance
+from causalstory.study.assessment.disclosure import (
+    Rough,
+    shared_analysis,
+    shared_bias_factors,
+    shared_counts,
+    shared_steps,
+)
+from causalstory.study.assessment.look_alikes import largest_look_alike_group
+from causalstory.study.comparison.pair import Comparison
+
+__all__ = ["core_of"]
+
+
+def core_of(comparison: Comparison, terms: Sequence[str], provenance: Provenance) -> Core:
+    """`terms` are the analyst's definition of the event, if there is one."""
+    study, exposure = comparison.event_model, comparison.exposure
+    analyses = (
+        comparison.crude,
+        comparison.adjusted,
+        comparison.restricted,
+        *comparison.sensitivity_analyses,
+    )
+    unmatched = unmatched_terms(study.outcome.name, terms, study.population.event_vocabulary())
+    result = Core(
+        drug=exposure.name,
+        event=study.outcome.name,
+        judgement=comparison.judgement,
+        estimates={analysis.key: analysis for analysis in analyses},
+        other_measures=tuple(strength.other_measures(comparison)),
+        removed_by=comparison.removed_by,
+        inseparable=comparison.inseparable,
+        e_values=strength.e_values(comparison.adjusted),
+        detectable=strength.detectable(comparison.adjusted),
+        candidates=comparison.adjustment_set.candidates,
+        bias_factors={variable.name: seen for variable, seen in comparison.bias_factors.items()},
+        pooled_levels=pooled_levels(comparison.adjustment_set.adjusted),
+        look_alikes=_look_alikes(comparison),
+        story=comparison.story,
+        drug_terms=exposure.terms,
+        event_terms=study.outcome.terms,
+        unmatched_terms=tuple(unmatched),
+        remarks=study.population.remarks(exposure, study.outcome),
+        indications=tuple(variable.name for variable in comparison.indications),
+        attrition=comparison.attrition,
+        unit=study.population.unit,
+        is_spontaneous=study.population.is_spontaneous,
+        provenance=provenance,
+        has_risks=study.population.has_risks,
+        caveats=study.population.caveats,
+        diagnostics=comparison.diagnostics,
+        cohort=summarise(comparison),
+    )
+    if study.population.is_confidential:
+        return _protected(result, comparison)
+    return result
+
+
+def _protected(result: Core, comparison: Comparison) -> Core:
+    counts, is_measured = shared_counts(comparison), comparison.crude.counts is None
+    # A bias factor takes those above the median of a measurement for its cases.
+    cases = comparison.event_model.outcome.cases
+    halves = (int(np.sum(group & side)) for group in comparison.groups for side in (cases, ~cases))
+    estimates = {key: shared_analysis(each, counts) for key, each in result.estimates.items()}
+    dissent = result.judgement.dissent
+    shown = replace(
+        result,
+        judgement=result.judgement._replace(dissent=dissent and estimates[dissent.key]),
+        estimates=estimates,
+        bias_factors=shared_bias_factors(
+            result.bias_factors, Counts(*halves) if is_measured else counts
+        ),
+        attrition=tuple(shared_steps([s for s in result.attrition if isinstance(s, Step)])),
+    )
+    if counts is not None or is_measured:
+        return shown
+    # Each of these is the table over again.
+    e_values = result.e_values and (Rough(result.e_values[0]), Rough(result.e_values[1]))
+    return replace(
+        shown, counts_withheld=True, other_measures=(), detectable=None, e_values=e_values
+    )
+
+
+def _look_alikes(comparison: Comparison) -> int:
+    population, rows = comparison.event_model.population, comparison.exposure.rows
+    if not isinstance(population, ReportPopulation):
+        return 0
+    return largest_look_alike_group(
+        population.reports, rows[comparison.event_model.outcome.cases[rows]]
+    )
