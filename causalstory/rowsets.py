@@ -30,6 +30,8 @@ class RowSet:
 
 def read_only(rows: np.ndarray, dtype: type = np.int32) -> np.ndarray:
     """Mapped files are read-only, and Numba would compile a kernel again for other arrays."""
+    if not rows.flags.writeable and rows.dtype == dtype and rows.flags.c_contiguous:
+        return rows
     view: np.ndarray = np.ascontiguousarray(rows, dtype=dtype).view()
     view.flags.writeable = False
     return view
@@ -47,7 +49,9 @@ def union(row_sets: Iterable[np.ndarray]) -> np.ndarray:
     if len(sets) < 2:
         return sets[0] if sets else NO_ROWS
     rows = np.sort(np.concatenate(sets))
-    return rows[np.diff(rows, prepend=-1) > 0]
+    is_new = np.ones(len(rows), dtype=bool)
+    np.not_equal(rows[1:], rows[:-1], out=is_new[1:])
+    return rows[is_new]
 
 
 def without(rows: np.ndarray, others: np.ndarray) -> np.ndarray:

@@ -16,14 +16,14 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse, special
+from scipy import sparse
 
 from causalstory.engine.case_cohort import Sample
 from causalstory.engine.compressed_design import Patterns, irrational
 from causalstory.engine.estimate import Z95, Effect, Estimate
 from causalstory.engine.logistic import PRIOR_SD, Binomials, Compressed, arrays_of, precisions_of
 from causalstory.engine.refit import Fitted, Precision, refit
-from causalstory.engine.row_tallies import CASES, TRIALS, Tallies, column_sums, logits_of
+from causalstory.engine.row_tallies import CASES, TRIALS, Tallies, column_sums, odds_of
 from causalstory.errors import FitError
 from causalstory.jit import kernel
 
@@ -62,13 +62,14 @@ class OutcomeModel:
         both = [*by_outcome, *(side * (self._weights - 1) for side in by_outcome)]
         counts = np.column_stack([patterns.totals(each) for each in both])
         self._fitted = _fit(design, counts, columns, prior_sd)
+        self._odds_ratios = np.exp(self._fitted.parameters)
 
     def effect(self, exposed: Drawn, others: Drawn | np.ndarray, is_adjusted: np.ndarray) -> Effect:
         """`others` are a group, or else the whole sample less the rows at these places in it."""
         fitted = self._fitted
-        ours = _tallies_of_group(*exposed, fitted.parameters)
+        ours = _tallies_of_group(*exposed, self._odds_ratios)
         if isinstance(others, Drawn):
-            rest = others.design, _tallies_of_group(*others, fitted.parameters), False
+            rest = others.design, _tallies_of_group(*others, self._odds_ratios), False
         else:
             rows = self._pattern_of_row, self._outcome, self._weights
             rest = fitted.design, _tallies_of_places(others, *rows, fitted.tallies[1]), True
@@ -130,11 +131,11 @@ def _fit(
     fit = Binomials(design, sorted(columns), rows, *totals).fit(None, prior_sd, tolerance=1e-6)
     parameters[is_fitted] = fit.parameters
     arrays = arrays_of(design)
-    tallies = rows, logits_of(arrays, parameters), counts
+    tallies = rows, odds_of(arrays, np.exp(parameters)), counts
     _, gradient, information = Binomials(design, range(n_columns), rows, *totals)(parameters[:-1])
     noise = np.zeros((size, size))
     if counts[:, 2:].any():
-        chances = special.expit(tallies[1])
+        chances = tallies[1] / (1 + tallies[1])
         spread = counts[:, 2] * (1 - chances) ** 2 + counts[:, 3] * chances**2
         # At log odds of zero, a row's information is a quarter of its trials.
         weighted = Binomials(design, range(n_columns), rows, spread, 4 * spread)
@@ -156,15 +157,15 @@ def _fit(
 
 @kernel
 def _tallies_of_group(
-    design: Compressed, n_drawn_cases: int, n_cases: int, n_others: int, parameters: np.ndarray
+    design: Compressed, n_drawn_cases: int, n_cases: int, n_others: int, odds_ratios: np.ndarray
 ) -> Tallies:
-    logits = logits_of(design, parameters)
-    rows, counts = np.empty(len(logits), np.int32), np.zeros((len(logits), 4))
-    for row in range(len(logits)):
+    odds = odds_of(design, odds_ratios)
+    rows, counts = np.empty(len(odds), np.int32), np.zeros((len(odds), 4))
+    for row in range(len(odds)):
         side = int(row >= n_drawn_cases)
-        weight = n_others / (len(logits) - n_drawn_cases) if side else n_cases / n_drawn_cases
+        weight = n_others / (len(odds) - n_drawn_cases) if side else n_cases / n_drawn_cases
         rows[row], counts[row, side], counts[row, 2 + side] = row, weight, weight * (weight - 1)
-    return rows, logits, counts
+    return rows, odds, counts
 
 
 @kernel
@@ -173,12 +174,12 @@ def _tallies_of_places(
     pattern_of_row: np.ndarray,
     outcome: np.ndarray,
     weights: np.ndarray,
-    pattern_logits: np.ndarray,
+    pattern_odds: np.ndarray,
 ) -> Tallies:
-    rows, logits = np.empty(len(places), np.int32), np.empty(len(places))
+    rows, odds = np.empty(len(places), np.int32), np.empty(len(places))
     counts = np.zeros((len(places), 4))
     for i, place in enumerate(places):
         side, weight = int(not outcome[place]), weights[place]
-        rows[i], logits[i] = pattern_of_row[place], pattern_logits[pattern_of_row[place]]
+        rows[i], odds[i] = pattern_of_row[place], pattern_odds[pattern_of_row[place]]
         counts[i, side], counts[i, 2 + side] = weight, weight * (weight - 1)
-    return rows, logits, counts
+    return rows, odds, counts

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from causalstory.engine.estimate import Z95
-from causalstory.engine.logistic import Compressed, accumulate
+from causalstory.engine.logistic import Compressed
 from causalstory.engine.profile import Problem, bound, climb, solved
 from causalstory.engine.row_tallies import (
     CASES,
@@ -25,6 +25,7 @@ from causalstory.engine.row_tallies import (
     column_sums,
     merged,
     noise_of,
+    subtract,
 )
 from causalstory.jit import kernel
 
@@ -94,26 +95,27 @@ def refit(
     is_exact, unit = np.zeros(len(order), np.bool_), np.zeros(len(order))
     unit[focus] = 1.0
     while True:
-        gradient, information = np.zeros(len(order)), np.zeros((len(order), len(order)))
-        unexposed = listed
+        sums, unexposed = np.zeros((3, len(order), len(order))), listed
         if is_everyone:
-            unexposed = _expand(fitted, listed, order, slots, is_exact, gradient, information)
-        unexposed, expanded = merged(theirs, unexposed, slots, fitted.salts), information.copy()
+            unexposed = _expand(fitted, listed, order, slots, is_exact, sums)
+        unexposed = merged(theirs, unexposed, slots, fitted.salts)
+        gradient, information = sums[2, 0], sums[0].copy()
         for slot in range(focus + 1):
             weight = fitted.precisions[order[slot]]
             gradient[slot] -= weight * fitted.parameters[order[slot]] * (slot != focus)
             information[slot, slot] += weight
-        cells = as_cells(exposed, 1.0), as_cells(unexposed, 1.0)
+        cells = as_cells(exposed), as_cells(unexposed)
         problem = ours, cells[0], theirs, cells[1], slots, gradient, information, focus
         best, peak, _, at_peak = climb(problem, point, focus + 1, _PEAK_TOLERANCE)
         influence = solved(at_peak, unit, focus + 1)
-        if not _mark_strays(expanded, best, influence, focus, precision.of_expanding, is_exact):
+        if not _mark_strays(sums[0], best, influence, focus, precision.of_expanding, is_exact):
             break
-    noise = noise_of(ours, exposed, slots, focus, best, influence, np.bool_(True))
-    if is_everyone:
-        noise += _noise_of_sample(fitted, listed, order, slots, focus, influence)
-    else:
-        noise += noise_of(theirs, unexposed, slots, np.int64(-1), best, influence, np.bool_(True))
+    noise = noise_of(ours, exposed, slots, focus, best, influence)
+    if not is_everyone:
+        noise += noise_of(theirs, unexposed, slots, np.int64(-1), best, influence)
+    for j in range(focus):
+        for k in range(focus):
+            noise += influence[j] * sums[1, j, k] * influence[k]
     parameters = fitted.parameters.copy()
     for slot in range(len(order)):
         parameters[order[slot]] += best[slot] * (slot != focus)
@@ -167,37 +169,37 @@ def _expand(
     order: np.ndarray,
     slots: np.ndarray,
     is_exact: np.ndarray,
-    gradient: np.ndarray,
-    information: np.ndarray,
+    sums: np.ndarray,
 ) -> Tallies:
-    """Fill in the expansion of the model's rows, less the `absent` and less those returned."""
-    (starts, having, _), (_, logits, counts) = fitted.by_column, fitted.tallies
-    is_taken = np.full(len(logits) if is_exact.any() else 0, is_exact[0])
+    """Fill in `subtract`'s sums over the model's rows, less the `absent` and those returned.
+
+    The noise stays that of the returned rows too.
+    """
+    (starts, having, _), (_, odds, counts) = fitted.by_column, fitted.tallies
+    is_taken = np.full(len(odds) if is_exact.any() else 0, is_exact[0])
     for slot in range(1, len(order)):
         if is_exact[slot]:
             for entry in range(starts[order[slot] - 1], starts[order[slot]]):
                 is_taken[having[entry]] = True
     most = is_taken.sum() + len(absent[0]) * (len(is_taken) > 0)
     rows, count = np.empty(most, np.int32), 0
-    own_logits, own_counts = np.empty(most), np.empty((most, 4))
+    own_odds, own_counts = np.empty(most), np.zeros((most, 4))
     for i in range(len(is_taken) + len(absent[0]) * (len(is_taken) > 0)):
         place = i - len(is_taken)
         row = i if place < 0 else absent[0][place]
         if is_taken[row]:
-            rows[count], own_logits[count] = row, logits[row]
-            for k in range(4):
+            rows[count], own_odds[count] = row, odds[row]
+            for k in range(2):
                 own_counts[count, k] = counts[row, k] if place < 0 else -absent[2][place, k]
             count += 1
-    taken = rows[:count], own_logits[:count], own_counts[:count]
-    if not is_exact[0]:
-        for j in range(len(order)):
-            gradient[j] = fitted.gradient[order[j]]
-            for k in range(len(order)):
-                information[j, k] = fitted.information[order[j], order[k]]
-        origin, none = np.zeros(len(order)), np.int64(-1)
-        for tallies in (absent, taken):
-            cells = as_cells(tallies, -1.0)
-            accumulate(fitted.design, slots, cells, none, origin, gradient, information)
+    taken = rows[:count], own_odds[:count], own_counts[:count]
+    for j in range(len(order)):
+        sums[2, 0, j] = fitted.gradient[order[j]]
+        for k in range(len(order)):
+            sums[0, j, k] = fitted.information[order[j], order[k]]
+            sums[1, j, k] = fitted.noise[order[j], order[k]]
+    subtract(fitted.design, absent, slots, sums)
+    subtract(fitted.design, taken, slots, sums)
     return taken
 
 
@@ -221,25 +223,6 @@ def _mark_strays(
         if strays and j != focus and not is_exact[j]:
             is_exact[j] = has_marked = True
     return has_marked
-
-
-@kernel
-def _noise_of_sample(
-    fitted: Fitted,
-    absent: Tallies,
-    order: np.ndarray,
-    slots: np.ndarray,
-    focus: int,
-    influence: np.ndarray,
-) -> float:
-    variance = 0.0
-    for j in range(focus):
-        for k in range(focus):
-            variance += influence[j] * fitted.noise[order[j], order[k]] * influence[k]
-    if variance > 0:
-        origin, none = np.zeros(len(order)), np.int64(-1)
-        variance -= noise_of(fitted.design, absent, slots, none, origin, influence, np.bool_(False))
-    return variance
 
 
 @kernel

@@ -14,39 +14,44 @@ __all__ = [
     "Tallies",
     "as_cells",
     "column_sums",
-    "logits_of",
     "merged",
     "noise_of",
+    "odds_of",
+    "subtract",
 ]
 
 Tallies = tuple[np.ndarray, np.ndarray, np.ndarray]
-"""Rows of a design, their log odds under the event's model, and four counts for each: its cases
+"""Rows of a design, their odds under the event's model, and four counts for each: its cases
 and non-cases, and for each of the two the sum of w(w - 1) over sampling weights w."""
 
 TRIALS, CASES, EXPECTED, SPREAD, SQUARES = range(5)
 """The sums for each column x, at chances p: of x, xy, xp, xp(1 - p) and x²p(1 - p)."""
 
-# Rows whose log odds are this close act as one, at their mean chance.
-_BIN = 0.2
+# Rows whose odds agree to two binary digits, so within a quarter, act as one at their mean chance.
+_DIGITS_DROPPED = 50
 
 
 @kernel
-def logits_of(design: Compressed, parameters: np.ndarray) -> np.ndarray:
+def odds_of(design: Compressed, odds_ratios: np.ndarray) -> np.ndarray:
+    """Each row's odds, from the exponentials of the parameters."""
     indptr, indices, data = design
-    logits = np.full(len(indptr) - 1, parameters[0])
-    for row in range(len(logits)):
+    odds = np.empty(len(indptr) - 1)
+    for row in range(len(odds)):
+        product = odds_ratios[0]
         for entry in range(indptr[row], indptr[row + 1]):
-            logits[row] += data[entry] * parameters[indices[entry] + 1]
-    return logits
+            ratio = odds_ratios[indices[entry] + 1]
+            product *= ratio if data[entry] == 1 else ratio ** data[entry]
+        odds[row] = min(max(product, 1e-100), 1e100)
+    return odds
 
 
 @kernel
 def column_sums(design: Compressed, tallies: Tallies, size: int) -> np.ndarray:
     """[parameter, sum], the intercept first."""
-    (indptr, indices, data), (rows, logits, counts) = design, tallies
+    (indptr, indices, data), (rows, odds, counts) = design, tallies
     sums = np.zeros((size, 5))
     for i in range(len(rows)):
-        trials, chance = counts[i, 0] + counts[i, 1], 1 / (1 + np.exp(-logits[i]))
+        trials, chance = counts[i, 0] + counts[i, 1], odds[i] / (1 + odds[i])
         spread = trials * chance * (1 - chance)
         for entry in range(indptr[rows[i]] - 1, indptr[rows[i] + 1]):
             is_intercept = entry < indptr[rows[i]]
@@ -61,19 +66,19 @@ def column_sums(design: Compressed, tallies: Tallies, size: int) -> np.ndarray:
 
 @kernel
 def merged(design: Compressed, tallies: Tallies, slots: np.ndarray, salts: np.ndarray) -> Tallies:
-    """One row for those that agree in the columns with a slot, and nearly in their log odds.
+    """One row for those that agree in the columns with a slot, and nearly in their odds.
 
     Counts may be negative, to take rows out again.
     """
-    (indptr, indices, data), (rows, logits, counts) = design, tallies
-    size = 4
+    (indptr, indices, data), (rows, odds, counts) = design, tallies
+    digits, size = odds.view(np.int64), 4
     while size < 2 * len(rows):
         size *= 2
     table, keys = np.zeros(size, np.int32), np.empty(len(rows))
     examples, totals, n_cells = np.empty(len(rows), np.int32), np.zeros((len(rows), 4)), 0
     expected, unexpected = np.zeros(len(rows)), np.zeros(len(rows))
     for i in range(len(rows)):
-        key = np.floor(logits[i] / _BIN) * salts[0]
+        key = ((digits[i] >> _DIGITS_DROPPED) - 4092) * salts[0]
         for entry in range(indptr[rows[i]], indptr[rows[i] + 1]):
             if slots[indices[entry]] > 0:
                 key += data[entry] * salts[indices[entry] + 1]
@@ -84,18 +89,18 @@ def merged(design: Compressed, tallies: Tallies, slots: np.ndarray, salts: np.nd
             keys[n_cells], examples[n_cells] = key, rows[i]
             n_cells += 1
             table[place] = n_cells
-        cell, odds = table[place] - 1, np.exp(logits[i])
+        cell = table[place] - 1
         for k in range(4):
             totals[cell, k] += counts[i, k]
-        share = (counts[i, 0] + counts[i, 1]) / (1 + odds)
-        expected[cell] += share * odds
+        share = (counts[i, 0] + counts[i, 1]) / (1 + odds[i])
+        expected[cell] += share * odds[i]
         unexpected[cell] += share
     n_kept = 0
     for cell in range(n_cells):
         if totals[cell, 0] + totals[cell, 1] > 1e-6:
             examples[n_kept], keys[n_kept] = (
                 examples[cell],
-                np.log(expected[cell] / unexpected[cell]),
+                expected[cell] / unexpected[cell],
             )
             for k in range(4):
                 totals[n_kept, k] = totals[cell, k]
@@ -104,12 +109,35 @@ def merged(design: Compressed, tallies: Tallies, slots: np.ndarray, salts: np.nd
 
 
 @kernel
-def as_cells(tallies: Tallies, sign: float) -> Cells:
-    rows, logits, counts = tallies
-    successes, trials = np.empty(len(rows)), np.empty(len(rows))
+def as_cells(tallies: Tallies) -> Cells:
+    rows, odds, counts = tallies
+    offsets, successes, trials = np.empty(len(rows)), np.empty(len(rows)), np.empty(len(rows))
     for i in range(len(rows)):
-        successes[i], trials[i] = sign * counts[i, 0], sign * (counts[i, 0] + counts[i, 1])
-    return rows, logits, successes, trials
+        offsets[i], successes[i] = np.log(odds[i]), counts[i, 0]
+        trials[i] = counts[i, 0] + counts[i, 1]
+    return rows, offsets, successes, trials
+
+
+@kernel
+def subtract(design: Compressed, tallies: Tallies, slots: np.ndarray, sums: np.ndarray) -> None:
+    """Take these rows out of `sums`: an information, a sampling noise, and a row for a gradient."""
+    (indptr, indices, data), (rows, odds, counts) = design, tallies
+    active, values = np.zeros(sums.shape[1], np.int64), np.ones(sums.shape[1])
+    for i in range(len(rows)):
+        count, chance = 1, odds[i] / (1 + odds[i])
+        for entry in range(indptr[rows[i]], indptr[rows[i] + 1]):
+            if slots[indices[entry]] > 0:
+                active[count], values[count] = slots[indices[entry]], data[entry]
+                count += 1
+        spread = (counts[i, 0] + counts[i, 1]) * chance * (1 - chance)
+        noise = counts[i, 2] * (1 - chance) ** 2 + counts[i, 3] * chance**2
+        for j in range(count):
+            sums[2, 0, active[j]] -= values[j] * (
+                counts[i, 0] * (1 - chance) - counts[i, 1] * chance
+            )
+            for k in range(count):
+                sums[0, active[j], active[k]] -= spread * values[j] * values[k]
+                sums[1, active[j], active[k]] -= noise * values[j] * values[k]
 
 
 @kernel
@@ -120,32 +148,29 @@ def noise_of(
     shared: int | np.int64,
     point: np.ndarray,
     influence: np.ndarray,
-    is_centred: bool | np.bool_,
 ) -> float:
-    """The variance that drawing these rows adds to an estimate with this `influence`.
+    """The variance that drawing a group adds to an estimate with this `influence`.
 
-    Cases and non-cases that were each drawn at one rate from a known total are `is_centred`.
+    Its cases and its non-cases were each drawn at one rate, from a known total.
     """
-    (indptr, indices, data), (rows, logits, counts) = design, tallies
+    (indptr, indices, data), (rows, odds, counts) = design, tallies
     moments = np.zeros((2, 3))
     for i in range(len(rows)):
-        logit, pull = logits[i] + point[0], influence[0]
+        move, pull = point[0], influence[0]
         if shared > 0:
-            logit, pull = logit + point[shared], pull + influence[shared]
+            move, pull = move + point[shared], pull + influence[shared]
         for entry in range(indptr[rows[i]], indptr[rows[i] + 1]):
             slot = slots[indices[entry]]
             if slot > 0:
-                logit, pull = (
-                    logit + data[entry] * point[slot],
-                    pull + data[entry] * influence[slot],
-                )
-        chance = 1 / (1 + np.exp(-logit))
-        for side, residual in enumerate((1 - chance, -chance)):
+                move, pull = move + data[entry] * point[slot], pull + data[entry] * influence[slot]
+        chance = 1 / (1 + np.exp(-move) / odds[i])
+        for side in range(2):
+            term = (1 - side - chance) * pull
             moments[side, 0] += counts[i, 2 + side]
-            moments[side, 1] += counts[i, 2 + side] * residual * pull
-            moments[side, 2] += counts[i, 2 + side] * (residual * pull) ** 2
-    variance = moments[0, 2] + moments[1, 2]
+            moments[side, 1] += counts[i, 2 + side] * term
+            moments[side, 2] += counts[i, 2 + side] * term**2
+    variance = 0.0
     for side in range(2):
-        if is_centred and moments[side, 0] > 0:
-            variance -= moments[side, 1] ** 2 / moments[side, 0]
-    return float(variance)
+        if moments[side, 0] > 0:
+            variance += moments[side, 2] - moments[side, 1] ** 2 / moments[side, 0]
+    return variance

@@ -98,7 +98,7 @@ class ReportModel:
         cases, most = group.cases, len(members.rows)
         if sampler.size is not None:
             cases = draw(cases, sampler.size, salt=len(cases))
-            most = sampler.size * (3 + n_exposed_cases) // 30
+            most = sampler.size * (2 + n_exposed_cases) // 50
         is_kept = ~is_among(members.rows, group.left_out) if len(group.left_out) else None
         places = _controls(read_only(members.rows), is_kept, self._cases.bits, most)
         n_others = group.size - len(group.cases)
@@ -120,9 +120,11 @@ class ReportModel:
 def _controls(
     rows: np.ndarray, is_kept: np.ndarray | None, case_bits: np.ndarray, most: int
 ) -> np.ndarray:
-    """The places of the rows that are no cases, among about `most` at even steps."""
+    """The places of the rows that are no cases, among at most `most` at even steps."""
     places, count = np.empty(len(rows), np.int32), 0
-    for place in range(0, len(rows), max(len(rows) // max(most, 1), 1)):
+    n_seen = min(len(rows), most)
+    for step in range(n_seen):
+        place = step * len(rows) // n_seen
         is_case = case_bits[rows[place] >> 3] >> (rows[place] & 7) & 1
         if not is_case and (is_kept is None or is_kept[place]):
             places[count] = place

@@ -19,6 +19,8 @@ from causalstory.rowsets import read_only
 
 __all__ = ["ReportTerms", "TermGroups", "Translation", "side_of"]
 
+_NONE, _SEVERAL = -1, -2
+
 
 def side_of(kind: Kind) -> Kind:
     """The kind of term that a variable of this kind is made of."""
@@ -33,12 +35,18 @@ class Translation:
         terms = np.array([term for column in columns for term in column], dtype=np.int64)
         owners = np.repeat(np.arange(len(columns), dtype=np.int32), [*map(len, columns)])
         starts = np.append(0, np.bincount(terms, minlength=n_terms).cumsum())
-        self._of_term = starts, owners[np.argsort(terms, kind="stable")]
+        owners, sizes = owners[np.argsort(terms, kind="stable")], np.diff(starts)
+        # Most terms have no column, or one of their own, and need neither a loop nor a check.
+        only = np.where(sizes == 0, _NONE, _SEVERAL).astype(np.int32)
+        for column, own in enumerate(columns):
+            if len(own) == 1 and sizes[own[0]] == 1:
+                only[own[0]] = column
+        self._of_term = only, starts, owners, self.n_columns, int(sizes.max(initial=0))
 
     def of(self, terms: Lists, rows: np.ndarray) -> Compressed:
         """The columns of these rows of `terms`."""
         lists = read_only(terms.starts, np.int64), read_only(terms.items)
-        return _translate(*lists, read_only(rows), *self._of_term, self.n_columns)
+        return _translate(*lists, read_only(rows), self._of_term)
 
     def matrix(self, terms: Lists) -> sparse.csr_array:
         starts, columns, ones = self.of(terms, np.arange(len(terms.starts) - 1))
@@ -146,19 +154,22 @@ def _translate(
     starts: np.ndarray,
     terms: np.ndarray,
     rows: np.ndarray,
-    term_starts: np.ndarray,
-    term_columns: np.ndarray,
-    n_columns: int,
+    of_term: tuple[np.ndarray, np.ndarray, np.ndarray, int, int],
 ) -> Compressed:
-    most = 0
+    only, term_starts, term_columns, n_columns, most_of_a_term = of_term
+    most = 1
     for row in rows:
-        for entry in range(starts[row], starts[row + 1]):
-            most += term_starts[terms[entry] + 1] - term_starts[terms[entry]]
+        most += min((starts[row + 1] - starts[row]) * most_of_a_term, n_columns)
     indptr, columns = np.zeros(len(rows) + 1, np.int32), np.empty(most, np.int32)
     last_row, count = np.full(n_columns, -1, np.int32), 0
-    for i, row in enumerate(rows):
-        for entry in range(starts[row], starts[row + 1]):
-            for place in range(term_starts[terms[entry]], term_starts[terms[entry] + 1]):
+    for i in range(len(rows)):
+        for entry in range(starts[rows[i]], starts[rows[i] + 1]):
+            term = np.uint32(terms[entry])
+            if only[term] != _SEVERAL:
+                columns[count] = only[term]
+                count += only[term] != _NONE
+                continue
+            for place in range(term_starts[term], term_starts[term + 1]):
                 column = term_columns[place]
                 if last_row[column] != i:
                     last_row[column], columns[count] = i, column
