@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from causalstory.errors import CausalStoryError, InputError
+from causalstory.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from causalstory import progression
@@ -26,8 +27,6 @@ if TYPE_CHECKING:
     from causalstory.study.result import Assessment
     from causalstory.study.screen import screen
     from causalstory.study.simulator import simulate
-
-__version__ = "0.1.0"
 
 __all__ = [
     "Assessment",

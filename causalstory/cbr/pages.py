@@ -1,13 +1,14 @@
 """Predictions as pages: the account, its chain as a drawing, and the neighbours side by side."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from itertools import chain, zip_longest
 from typing import Any
 
 from markupsafe import Markup
 
 from causalstory.cbr.features import Part, show
-from causalstory.cbr.prediction import Prediction, Predictions, Proposal
+from causalstory.cbr.reasoning import Proposal, Reasoning
 from causalstory.cbr.statements import Origin
 from causalstory.cbr.wording import Premise
 from causalstory.report import palette
@@ -26,11 +27,17 @@ _COLOURS = {
 }
 
 
-def predictions_page(predictions: Predictions) -> str:
-    recorded = predictions.recorded or [None] * len(predictions)
+def predictions_page(
+    predictions: Sequence[Reasoning],
+    ids: Sequence[str],
+    recorded: Sequence[str | None] | None,
+    **about: object,
+) -> str:
+    recorded = recorded or [None] * len(predictions)
+    counts = dict(Counter(prediction.solution for prediction in predictions).most_common())
     shown = [
-        _details(predictions[at]) | {"id": predictions.ids[at], "recorded": recorded[at]}
-        for at in _worth_reading(predictions, recorded)
+        _details(predictions[at]) | {"id": ids[at], "recorded": recorded[at]}
+        for at in _worth_reading(predictions, recorded, counts)
     ]
     summary = [
         {
@@ -39,24 +46,18 @@ def predictions_page(predictions: Predictions) -> str:
             "chains": sum(bool(p.chain) for p in predictions if p.solution == solution),
             "distant": sum(not p.is_close for p in predictions if p.solution == solution),
         }
-        for solution, count in predictions.counts.items()
+        for solution, count in counts.items()
     ]
-    return render(
-        "cases.html",
-        source=predictions.source,
-        n=len(predictions),
-        accuracy=predictions.accuracy,
-        notes=predictions.notes,
-        summary=summary,
-        cases=shown,
-    )
+    return render("cases.html", n=len(predictions), summary=summary, cases=shown, **about)
 
 
-def prediction_fragment(prediction: Prediction) -> str:
+def prediction_fragment(prediction: Reasoning) -> str:
     return render("cases_prediction.html", case=_details(prediction))
 
 
-def _worth_reading(predictions: Predictions, recorded: Sequence[str | None]) -> list[int]:
+def _worth_reading(
+    predictions: Sequence[Reasoning], recorded: Sequence[str | None], solutions: Iterable[str]
+) -> list[int]:
     """From each solution in turn, its doubtful cases and longer chains first."""
 
     def interest(at: int) -> tuple[bool, int]:
@@ -65,12 +66,12 @@ def _worth_reading(predictions: Predictions, recorded: Sequence[str | None]) -> 
         return not is_doubtful, -one.proposals[0].chain_length
 
     ranked = sorted(range(len(predictions)), key=interest)
-    queues = [[at for at in ranked if predictions[at].solution == s] for s in predictions.counts]
+    queues = [[at for at in ranked if predictions[at].solution == s] for s in solutions]
     in_turn = [at for at in chain.from_iterable(zip_longest(*queues)) if at is not None]
     return sorted(in_turn[:_MOST_IN_FULL])
 
 
-def _details(prediction: Prediction) -> dict[str, Any]:
+def _details(prediction: Reasoning) -> dict[str, Any]:
     neighbours = prediction.neighbours[:_MOST_NEIGHBOURS_SHOWN]
     weights = prediction.weights
     cited = {premise.condition.feature for step in prediction.chain for premise in step.premises}
@@ -99,12 +100,12 @@ def _details(prediction: Prediction) -> dict[str, Any]:
     }
 
 
-def _cell(prediction: Prediction, name: str, value: Any) -> dict[str, Any]:
+def _cell(prediction: Reasoning, name: str, value: Any) -> dict[str, Any]:
     level = prediction.schema.by_name[name].level(value)
     return {"text": "–" if value is None else show(value), "level": level}
 
 
-def _picture(prediction: Prediction, proposal: Proposal) -> Markup | None:
+def _picture(prediction: Reasoning, proposal: Proposal) -> Markup | None:
     """Premises that only act together meet in an "and" box."""
     if not proposal.chain:
         return None

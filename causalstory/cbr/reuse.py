@@ -6,7 +6,8 @@ from dataclasses import replace
 
 from causalstory.cbr.case import Case
 from causalstory.cbr.features import Part, Problem
-from causalstory.cbr.prediction import Citation, Neighbour, Prediction, Proposal
+from causalstory.cbr.prediction import Prediction
+from causalstory.cbr.reasoning import Citation, Neighbour, Proposal
 from causalstory.cbr.retrieval import Matches, vote_weights
 from causalstory.cbr.statements import Origin, Statement
 from causalstory.cbr.theory import Theory, history_roots

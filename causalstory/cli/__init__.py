@@ -8,11 +8,11 @@ from typing import Annotated
 
 import typer
 
-from causalstory import __version__
 from causalstory.cli import assess, cases, discover, kg, prepare, progression, screen
 from causalstory.cli.console import fail, showing_progress
 from causalstory.errors import CausalStoryError
 from causalstory.files.inputs import sparing_inputs
+from causalstory.version import __version__
 
 __all__ = ["app", "main"]
 

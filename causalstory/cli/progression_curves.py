@@ -63,7 +63,7 @@ def trajectories(
     seed: Seed = 0,
 ) -> None:
     """Cluster sparse curves, and predict the cluster from the first visit."""
-    from causalstory.progression.trajectories import TrajectoryModel
+    from causalstory.progression.reports.trajectories import TrajectoryModel
 
     model = TrajectoryModel(
         subject,
@@ -115,7 +115,7 @@ def multitask(
     seed: Seed = 0,
 ) -> None:
     """Predict a measurement at several horizons at once, from the first visit."""
-    from causalstory.progression.multitask import MultitaskModel
+    from causalstory.progression.reports.multitask import MultitaskModel
 
     model = MultitaskModel(
         subject,

@@ -65,7 +65,7 @@ def comorbidity(
     seed: Seed = 0,
 ) -> None:
     """Stages and comorbidities from diagnosis codes."""
-    from causalstory.progression.comorbidity import ComorbidityModel
+    from causalstory.progression.reports.comorbidity import ComorbidityModel
 
     anchors: dict[str, list[str]] = {}
     for name, _, given in (text.partition("=") for text in anchor or ()):
@@ -115,7 +115,7 @@ def forecast(
     seed: Seed = 0,
 ) -> None:
     """The next visit's grade, by an attention-LSTM. Needs the 'forecast' extra."""
-    from causalstory.progression.forecast import ForecastModel
+    from causalstory.progression.reports.forecast import ForecastModel
 
     model = ForecastModel(
         subject,
@@ -162,7 +162,7 @@ def causes(
     seed: Seed = 0,
 ) -> None:
     """What causes the outcome to change, and what only predicts it."""
-    from causalstory.progression.causes import CausesModel
+    from causalstory.progression.reports.causes import CausesModel
 
     model = CausesModel(
         subject,

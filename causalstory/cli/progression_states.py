@@ -69,7 +69,7 @@ def markov(
     seed: Seed = 0,
 ) -> None:
     """Rates of moving between states that are seen at visits."""
-    from causalstory.progression.markov import MarkovModel
+    from causalstory.progression.reports.markov import MarkovModel
 
     model = MarkovModel(
         subject,
@@ -119,7 +119,7 @@ def stages(
     seed: Seed = 0,
 ) -> None:
     """Hidden stages behind a fallible grade or behind measurements."""
-    from causalstory.progression.stages import StageModel
+    from causalstory.progression.reports.stages import StageModel
 
     model = StageModel(
         subject,

@@ -18,13 +18,13 @@ from typing import NamedTuple
 import numpy as np
 import pyoxigraph as ox
 
-from causalstory import __version__
 from causalstory.errors import InputError, StoreError
 from causalstory.files.scratch import Scratch
 from causalstory.files.writing import exclusive, write_export, write_file
 from causalstory.kg import turtle
 from causalstory.kg.index import Index
 from causalstory.kg.namespaces import PREFIXES
+from causalstory.version import __version__
 from causalstory.wording import counted
 
 __all__ = ["WHOLE", "Extent", "RdfDataset", "export_rdf", "is_large", "lay_over", "turtle_parts"]

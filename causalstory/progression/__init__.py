@@ -9,17 +9,18 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from causalstory.progression.causes import CausesModel
-    from causalstory.progression.comorbidity import ComorbidityModel
-    from causalstory.progression.forecast import ForecastModel
+    from causalstory.files.writing import PathLike
     from causalstory.progression.knees import simulate_knees
-    from causalstory.progression.markov import MarkovModel
-    from causalstory.progression.model import load
-    from causalstory.progression.multitask import MultitaskModel
+    from causalstory.progression.model import ProgressionModel
     from causalstory.progression.reading import read_visits
+    from causalstory.progression.reports.causes import CausesModel
+    from causalstory.progression.reports.comorbidity import ComorbidityModel
+    from causalstory.progression.reports.forecast import ForecastModel
+    from causalstory.progression.reports.markov import MarkovModel
+    from causalstory.progression.reports.multitask import MultitaskModel
+    from causalstory.progression.reports.stages import StageModel
+    from causalstory.progression.reports.trajectories import TrajectoryModel
     from causalstory.progression.result import ProgressionResult
-    from causalstory.progression.stages import StageModel
-    from causalstory.progression.trajectories import TrajectoryModel
 
 __all__ = [
     "CausesModel",
@@ -36,18 +37,24 @@ __all__ = [
 ]
 
 _HOMES = {
-    "CausesModel": "causes",
-    "ComorbidityModel": "comorbidity",
-    "ForecastModel": "forecast",
-    "MarkovModel": "markov",
-    "MultitaskModel": "multitask",
+    "CausesModel": "reports.causes",
+    "ComorbidityModel": "reports.comorbidity",
+    "ForecastModel": "reports.forecast",
+    "MarkovModel": "reports.markov",
+    "MultitaskModel": "reports.multitask",
     "ProgressionResult": "result",
-    "StageModel": "stages",
-    "TrajectoryModel": "trajectories",
-    "load": "model",
+    "StageModel": "reports.stages",
+    "TrajectoryModel": "reports.trajectories",
     "read_visits": "reading",
     "simulate_knees": "knees",
 }
+
+
+def load(path: "PathLike") -> "ProgressionModel":
+    """Open a saved model of any kind: its file, or the folder of a result."""
+    from causalstory.progression.model import read_model
+
+    return read_model(path, __getattr__)
 
 
 def __getattr__(name: str) -> Any:

@@ -13,7 +13,7 @@ discrete-time Markov chain").
 
 import logging
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -35,9 +35,6 @@ from causalstory.progression.optimise import best_of, maximise
 from causalstory.progression.reading import VisitSource
 from causalstory.progression.ties import deaths_stand, final_rows
 from causalstory.progression.visits import Visits, are_numbers
-
-if TYPE_CHECKING:
-    from causalstory.progression.result import ProgressionResult
 
 __all__ = ["MarkovModel"]
 
@@ -107,13 +104,6 @@ class MarkovModel(ChainModel):
         found = [maximise(chain, start, self.max_iter)]
         self._keep(chain, best_of(found, "The Markov model", "fewer transitions or covariates"))
         return self
-
-    def fit_report(self, table: VisitSource, folds: int = 5, seed: int = 0) -> "ProgressionResult":
-        """Fit, then compare with a table of counts on held-out subjects."""
-        from causalstory.progression.reports.markov import report
-
-        visits = self.read(table)
-        return report(self.fit(visits), self.usable(visits), folds, seed)
 
     def predict_proba(self, table: VisitSource) -> pd.DataFrame:
         """For each row, the probability of each state given the subject's earlier rows.

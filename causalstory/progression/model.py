@@ -6,20 +6,20 @@ Loading builds only this package's public models, arrays and tables, and runs no
 
 import hashlib
 import json
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 
-from causalstory import progression
 from causalstory.errors import FitError, StoreError
 from causalstory.files.writing import PathLike, write_export
 from causalstory.progression.reading import VisitSource, read_visits
 from causalstory.progression.visits import Visits
 
-__all__ = ["FORMAT_VERSION", "ProgressionModel", "load"]
+__all__ = ["FORMAT_VERSION", "ProgressionModel", "read_model"]
 
 FORMAT_VERSION = 1
 
@@ -40,10 +40,12 @@ class ProgressionModel(BaseEstimator):
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
-        model = load(path)
-        if not isinstance(model, cls):
-            raise StoreError(f"{path} holds a {type(model).__name__}, not a {cls.__name__}.")
-        return model
+        def own_kind(name: str) -> type[Self]:
+            if name != cls.__name__:
+                raise StoreError(f"{path} holds a {name}, not a {cls.__name__}.")
+            return cls
+
+        return read_model(path, own_kind)
 
     def to_json(self) -> str:
         content = {
@@ -62,8 +64,10 @@ class ProgressionModel(BaseEstimator):
         return fitted
 
 
-def load(path: PathLike) -> ProgressionModel:
-    """Open a saved model of any kind: its file, or the folder of a result."""
+Model = TypeVar("Model", bound=ProgressionModel)
+
+
+def read_model(path: PathLike, kind_named: Callable[[str], type[Model]]) -> Model:
     file = Path(path, "model.json") if Path(path).is_dir() else Path(path)
     try:
         content = json.loads(file.read_bytes())
@@ -74,7 +78,7 @@ def load(path: PathLike) -> ProgressionModel:
             )
         if content.pop("checksum") != _checksum(content):
             raise StoreError(f"{file} was changed or damaged after it was saved.")
-        kind = getattr(progression, content["model"])
+        kind = kind_named(content["model"])
         if not issubclass(kind, ProgressionModel):
             raise TypeError(kind)
         model = kind(**_decoded(content["settings"]))

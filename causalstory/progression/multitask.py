@@ -7,7 +7,7 @@ subjects, and says how often each variable is used at each horizon.
 
 import logging
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -23,9 +23,6 @@ from causalstory.progression.ties import measurements_stand
 from causalstory.progression.validation import fold_numbers
 from causalstory.progression.visits import Visits, label
 from causalstory.wording import listed
-
-if TYPE_CHECKING:
-    from causalstory.progression.result import ProgressionResult
 
 __all__ = ["MOST_HORIZONS", "MOST_PREDICTORS", "MultitaskModel"]
 
@@ -112,13 +109,6 @@ class MultitaskModel(ProgressionModel):
         self.objective_ = float(error + best @ [size.sum() for size in sizes])
         self.stability_ = self._by_variable(self._stability(x, values, strict))
         return self
-
-    def fit_report(self, table: VisitSource, folds: int = 5) -> "ProgressionResult":
-        """Fit, then compare with carrying the first value forward, on held-out subjects."""
-        from causalstory.progression.reports.multitask import report
-
-        visits = self.read(table)
-        return report(self.fit(visits), visits, folds)
 
     def predict(self, table: VisitSource) -> pd.DataFrame:
         """A row a subject and a column a horizon, on the log scale if `log`."""

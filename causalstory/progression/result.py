@@ -7,13 +7,13 @@ from typing import Any
 
 import pandas as pd
 
-from causalstory import __version__
 from causalstory.files.formats import csv_text, json_text
 from causalstory.files.writing import PathLike, write_folder
 from causalstory.progression.model import ProgressionModel
 from causalstory.progression.validation import Comparison
 from causalstory.progression.visits import Visits
 from causalstory.report.page import notebook_frame, render
+from causalstory.version import __version__
 
 __all__ = ["ProgressionResult", "Section"]
 

@@ -6,7 +6,7 @@ and Couto (2003), "Multistate Markov models for disease progression with classif
 """
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -25,9 +25,6 @@ from causalstory.progression.reading import VisitSource
 from causalstory.progression.ties import deaths_stand
 from causalstory.progression.visits import Visits
 from causalstory.wording import listed
-
-if TYPE_CHECKING:
-    from causalstory.progression.result import ProgressionResult
 
 __all__ = ["StageModel"]
 
@@ -115,13 +112,6 @@ class StageModel(ChainModel):
         own = slice(-len(shown), None)
         self.emissions_ = signs.describe(chain.emission, shown, self.covariance_[own, own])
         return self
-
-    def fit_report(self, table: VisitSource, folds: int = 5) -> "ProgressionResult":
-        """Fit, then compare forecasts of the next visit with a baseline on held-out subjects."""
-        from causalstory.progression.reports.stages import report
-
-        visits = self.read(table)
-        return report(self.fit(visits), self.usable(visits), folds)
 
     def predict(self, table: VisitSource) -> pd.DataFrame:
         """Each visit's stage on its subject's most probable course (Viterbi)."""

@@ -6,7 +6,7 @@ progression: data from the osteoarthritis initiative".
 """
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -32,9 +32,6 @@ from causalstory.progression.reading import VisitSource
 from causalstory.progression.ties import measurements_stand
 from causalstory.progression.visits import Visits
 from causalstory.wording import listed
-
-if TYPE_CHECKING:
-    from causalstory.progression.result import ProgressionResult
 
 __all__ = ["MOST_CLUSTERS", "MOST_RANDOM_EFFECTS", "TrajectoryModel"]
 
@@ -126,13 +123,6 @@ class TrajectoryModel(ProgressionModel):
             )
         )
         return self
-
-    def fit_report(self, table: VisitSource, folds: int = 10) -> "ProgressionResult":
-        """Fit, then refit the clusters and the LASSO in each fold, and score held-out subjects."""
-        from causalstory.progression.reports.trajectories import report
-
-        visits = self.read(table)
-        return report(self.fit(visits), visits, folds)
 
     def predict_proba(self, table: VisitSource) -> pd.DataFrame:
         """Each subject's probability of each cluster, from the whole curve."""

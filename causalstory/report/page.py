@@ -9,10 +9,10 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
-from causalstory import __version__
 from causalstory.report import palette
 from causalstory.report.digits import count, number, percent, significant
 from causalstory.report.scale import Scale
+from causalstory.version import __version__
 from causalstory.wording import counted, listed
 
 __all__ = ["notebook_frame", "render"]

@@ -28,9 +28,9 @@ from causalstory.records.reports import Reports
 from causalstory.study.assessment.disclosure import shared_steps
 from causalstory.study.comparison.opening import open_study
 from causalstory.study.comparison.spec import SpecSource, StudySpec
-from causalstory.study.evaluation.request import EvaluationRequest
 from causalstory.study.screening.answers import answer_all
 from causalstory.study.screening.checkpoint import Checkpoint
+from causalstory.study.screening.evaluation_request import EvaluationRequest
 from causalstory.study.screening.pairs import PairsSource, grid, open_family, read_pairs
 from causalstory.study.screening.result import Screening
 from causalstory.study.screening.table import Asked, adjusted_table, crude_table

@@ -33,7 +33,6 @@ from causalstory.progression.visits import Visits
 if TYPE_CHECKING:
     from causalstory.cbr.casebase import CaseBase
     from causalstory.kg.graph import KnowledgeGraph
-    from causalstory.progression.result import ProgressionResult
 
 __all__ = ["MOST_VARIABLES", "STEADY", "CausesModel"]
 
@@ -97,14 +96,6 @@ class CausesModel(ProgressionModel):
         self.comparison_ = asdict(predictive.comparison)
         self.pairs_ = len(lagged.frame)
         return self
-
-    def fit_report(
-        self, table: VisitSource, knowledge: "KnowledgeGraph | None" = None, folds: int = 5
-    ) -> "ProgressionResult":
-        from causalstory.progression.reports.causes import report
-
-        visits = self.read(table)
-        return report(self.fit(visits, knowledge, folds), visits)
 
     @property
     def graph(self) -> PAG:

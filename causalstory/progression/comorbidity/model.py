@@ -36,7 +36,6 @@ from causalstory.wording import listed
 
 if TYPE_CHECKING:
     from causalstory.kg.graph import KnowledgeGraph
-    from causalstory.progression.result import ProgressionResult
 
 __all__ = ["MOST_COMORBIDITIES", "MOST_STAGES", "ComorbidityModel"]
 
@@ -110,21 +109,6 @@ class ComorbidityModel(ProgressionModel):
         self.trace_, self.occupancy_ = learnt.trace, learnt.occupancy
         self.names_ = self._names(windows)
         return self
-
-    def fit_report(
-        self,
-        table: VisitSource,
-        descriptions: TableSource | None = None,
-        knowledge: "KnowledgeGraph | None" = None,
-        folds: int = 5,
-        show: object = None,
-    ) -> "ProgressionResult":
-        """Fit, predict held-out subjects' last codes, and draw the course of subject `show`."""
-        from causalstory.progression.reports.comorbidity import report
-
-        visits = self.read(table)
-        shown = None if show is None else visits.position_of(show)
-        return report(self.fit(visits, descriptions, knowledge), visits, folds, shown)
 
     def predict_proba(self, table: VisitSource) -> pd.DataFrame:
         """A row a window: the likeliest stage, and the chance of each stage and comorbidity.

@@ -6,7 +6,7 @@ subject helps to train and none decides when their own network stops.
 
 import logging
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -31,9 +31,6 @@ from causalstory.progression.ties import deaths_stand, final_rows
 from causalstory.progression.validation import fold_numbers
 from causalstory.progression.visits import Visits
 from causalstory.wording import listed
-
-if TYPE_CHECKING:
-    from causalstory.progression.result import ProgressionResult
 
 __all__ = ["MOST_GRADES", "MOST_HISTORY", "ForecastModel"]
 
@@ -89,16 +86,6 @@ class ForecastModel(ProgressionModel):
         self._check_settings()
         visits = self.read(table).followed_up()
         return self.describe(visits).learn(visits, enrichment)
-
-    def fit_report(
-        self, table: VisitSource, enrichment: VisitSource | None = None, folds: int = 5
-    ) -> "ProgressionResult":
-        """Fit, and score on held-out subjects beside six simpler forecasters."""
-        from causalstory.progression.reports.forecast import report
-
-        visits = self.read(table)
-        second = None if enrichment is None else self.read(enrichment)
-        return report(self.fit(visits, second), visits, second, folds)
 
     def predict_proba(self, table: VisitSource, horizon: float | None = None) -> pd.DataFrame:
         """For each visit, the probability of each grade `horizon` later.

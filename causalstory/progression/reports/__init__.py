@@ -1,1 +1,1 @@
-"""For each model, its validation and the words, tables and figures of its report."""
+"""Each model as users get it: with `fit_report`, which validates it and lays out its report."""

@@ -1,11 +1,14 @@
 """The report of a `CausesModel`."""
 
 from functools import partial
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from causalstory.progression.causes.model import STEADY, CausesModel
+from causalstory.progression.causes.model import STEADY
+from causalstory.progression.causes.model import CausesModel as Estimator
 from causalstory.progression.causes.status import Status
+from causalstory.progression.reading import VisitSource
 from causalstory.progression.result import ProgressionResult, Section
 from causalstory.progression.validation import Comparison
 from causalstory.progression.visits import Visits
@@ -13,7 +16,10 @@ from causalstory.report.digits import percent
 from causalstory.report.prognosis import importance_bars, lagged_graph
 from causalstory.wording import listed
 
-__all__ = ["report"]
+if TYPE_CHECKING:
+    from causalstory.kg.graph import KnowledgeGraph
+
+__all__ = ["CausesModel"]
 
 _MARKS = (
     "A --> B: A causes the next B, perhaps indirectly. A o-> B: A causes the next B, or they share "
@@ -28,7 +34,17 @@ _SHARES = {
 }
 
 
-def report(model: CausesModel, visits: Visits) -> ProgressionResult:
+class CausesModel(Estimator):
+    __doc__ = Estimator.__doc__
+
+    def fit_report(
+        self, table: VisitSource, knowledge: "KnowledgeGraph | None" = None, folds: int = 5
+    ) -> ProgressionResult:
+        visits = self.read(table)
+        return _report(self.fit(visits, knowledge, folds), visits)
+
+
+def _report(model: CausesModel, visits: Visits) -> ProgressionResult:
     table, edges, outcome = model.table_, model.edges_, model.outcome_
     statuses = table.set_index("variable")["status"]
     worded = edges.assign(direction=edges["direction"].map({1: "higher", -1: "lower"}))

@@ -1,13 +1,16 @@
 """The report of a `ComorbidityModel`."""
 
 from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from causalstory.progression.comorbidity.model import ComorbidityModel
+from causalstory.files.tables import TableSource
+from causalstory.progression.comorbidity.model import ComorbidityModel as Estimator
 from causalstory.progression.comorbidity.validation import validate
 from causalstory.progression.comorbidity.windows import Windows, window_length
+from causalstory.progression.reading import VisitSource
 from causalstory.progression.result import ProgressionResult, Section
 from causalstory.progression.visits import Visits, label
 from causalstory.report.digits import number, percent
@@ -15,7 +18,10 @@ from causalstory.report.prognosis import subject_course
 from causalstory.report.shaded import share_map
 from causalstory.wording import listed
 
-__all__ = ["report"]
+if TYPE_CHECKING:
+    from causalstory.kg.graph import KnowledgeGraph
+
+__all__ = ["ComorbidityModel"]
 
 _CODES_SHOWN = 6
 # A stage with a smaller share of the windows shows its prior and little else.
@@ -23,7 +29,24 @@ _EMPTY = 0.01
 _WINDOWS_SHOWN = 40
 
 
-def report(
+class ComorbidityModel(Estimator):
+    __doc__ = Estimator.__doc__
+
+    def fit_report(
+        self,
+        table: VisitSource,
+        descriptions: TableSource | None = None,
+        knowledge: "KnowledgeGraph | None" = None,
+        folds: int = 5,
+        show: object = None,
+    ) -> ProgressionResult:
+        """Fit, predict held-out subjects' last codes, and draw the course of subject `show`."""
+        visits = self.read(table)
+        shown = None if show is None else visits.position_of(show)
+        return _report(self.fit(visits, descriptions, knowledge), visits, folds, shown)
+
+
+def _report(
     model: ComorbidityModel, visits: Visits, folds: int, shown: int | None
 ) -> ProgressionResult:
     windows, courses, edges = model.windows(visits), model.predict_proba(visits), model.edges()

@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 
 from causalstory.arguments import as_names
-from causalstory.progression.forecast.model import ForecastModel
+from causalstory.progression.forecast.model import ForecastModel as Estimator
 from causalstory.progression.forecast.validation import NETWORK, HeldOut, hold_out
+from causalstory.progression.reading import VisitSource
 from causalstory.progression.result import ProgressionResult, Section
 from causalstory.progression.validation import compare
 from causalstory.progression.visits import Visits
@@ -16,10 +17,22 @@ from causalstory.report.prognosis import loss_bars
 from causalstory.report.shaded import share_map
 from causalstory.wording import listed
 
-__all__ = ["report"]
+__all__ = ["ForecastModel"]
 
 
-def report(
+class ForecastModel(Estimator):
+    __doc__ = Estimator.__doc__
+
+    def fit_report(
+        self, table: VisitSource, enrichment: VisitSource | None = None, folds: int = 5
+    ) -> ProgressionResult:
+        """Fit, and score on held-out subjects beside six simpler forecasters."""
+        visits = self.read(table)
+        second = None if enrichment is None else self.read(enrichment)
+        return _report(self.fit(visits, second), visits, second, folds)
+
+
+def _report(
     model: ForecastModel, visits: Visits, second: Visits | None, folds: int
 ) -> ProgressionResult:
     held = hold_out(model, visits, second, folds)

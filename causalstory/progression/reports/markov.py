@@ -4,18 +4,28 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from causalstory.progression.markov import MarkovModel
+from causalstory.progression.markov import MarkovModel as Estimator
 from causalstory.progression.multistate.moves import move_names
+from causalstory.progression.reading import VisitSource
 from causalstory.progression.reports import chains
 from causalstory.progression.reports.folds import compare_losses, held_out, in_visit_order
 from causalstory.progression.result import ProgressionResult, Section
 from causalstory.progression.visits import Visits
 from causalstory.wording import listed
 
-__all__ = ["report"]
+__all__ = ["MarkovModel"]
 
 
-def report(model: MarkovModel, visits: Visits, folds: int, seed: int) -> ProgressionResult:
+class MarkovModel(Estimator):
+    __doc__ = Estimator.__doc__
+
+    def fit_report(self, table: VisitSource, folds: int = 5, seed: int = 0) -> ProgressionResult:
+        """Fit, then compare with a table of counts on held-out subjects."""
+        visits = self.read(table)
+        return _report(self.fit(visits), self.usable(visits), folds, seed)
+
+
+def _report(model: MarkovModel, visits: Visits, folds: int, seed: int) -> ProgressionResult:
     states = model.states_
     # A fold may lack a rare jump, so all folds take their structure from the whole table.
     settled = clone(model).set_params(

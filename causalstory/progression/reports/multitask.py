@@ -7,8 +7,9 @@ import pandas as pd
 from sklearn.base import clone
 
 from causalstory.progression.features import measured
-from causalstory.progression.multitask import MultitaskModel
+from causalstory.progression.multitask import MultitaskModel as Estimator
 from causalstory.progression.predictors import choose_predictors
+from causalstory.progression.reading import VisitSource
 from causalstory.progression.reports.folds import compare_losses, held_out, losses
 from causalstory.progression.result import ProgressionResult, Section
 from causalstory.progression.visits import Visits
@@ -16,14 +17,23 @@ from causalstory.report.curves import horizon_errors
 from causalstory.report.shaded import weight_maps
 from causalstory.wording import listed
 
-__all__ = ["report"]
+__all__ = ["MultitaskModel"]
 
 _STABLE_SHARE = 0.8
 _VARIABLES_DRAWN = 30
 _MEAN, _CARRIED = "the mean at each horizon", "the first value carried forward"
 
 
-def report(model: MultitaskModel, visits: Visits, folds: int) -> ProgressionResult:
+class MultitaskModel(Estimator):
+    __doc__ = Estimator.__doc__
+
+    def fit_report(self, table: VisitSource, folds: int = 5) -> ProgressionResult:
+        """Fit, then compare with carrying the first value forward, on held-out subjects."""
+        visits = self.read(table)
+        return _report(self.fit(visits), visits, folds)
+
+
+def _report(model: MultitaskModel, visits: Visits, folds: int) -> ProgressionResult:
     names, notes = choose_predictors(visits, model.predictors)
     settled = clone(model).set_params(horizons=model.horizons_, predictors=names, resamples=0)
     parts, failures = held_out(settled, visits, folds, model.random_state, _squared_errors)

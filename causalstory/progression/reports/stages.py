@@ -8,21 +8,31 @@ from sklearn.base import clone
 
 from causalstory.progression.multistate.emissions import NARROWEST_SPREAD
 from causalstory.progression.multistate.moves import move_names
+from causalstory.progression.reading import VisitSource
 from causalstory.progression.reports import chains
 from causalstory.progression.reports.folds import compare_losses, held_out, in_visit_order, losses
 from causalstory.progression.result import ProgressionResult, Section
-from causalstory.progression.stages import StageModel
+from causalstory.progression.stages import StageModel as Estimator
 from causalstory.progression.validation import Comparison
 from causalstory.progression.visits import Visits, label
 from causalstory.report.multistate import courses
 from causalstory.wording import listed
 
-__all__ = ["report"]
+__all__ = ["StageModel"]
 
 _COURSES_SHOWN = 4
 
 
-def report(model: StageModel, visits: Visits, folds: int) -> ProgressionResult:
+class StageModel(Estimator):
+    __doc__ = Estimator.__doc__
+
+    def fit_report(self, table: VisitSource, folds: int = 5) -> ProgressionResult:
+        """Fit, then compare forecasts of the next visit with a baseline on held-out subjects."""
+        visits = self.read(table)
+        return _report(self.fit(visits), self.usable(visits), folds)
+
+
+def _report(model: StageModel, visits: Visits, folds: int) -> ProgressionResult:
     comparison, failures = _validate(model, visits, folds)
     decoded = model.predict(visits)
     path = pd.Index(model.states_).get_indexer(in_visit_order(decoded, visits)[:, 0])

@@ -14,19 +14,29 @@ from sklearn.metrics import adjusted_rand_score, roc_auc_score
 from causalstory.progression.curves.membership import Membership, early_values
 from causalstory.progression.features import measured
 from causalstory.progression.predictors import choose_predictors
+from causalstory.progression.reading import VisitSource
 from causalstory.progression.reports.folds import compare_losses, held_out, losses
 from causalstory.progression.result import ProgressionResult, Section
-from causalstory.progression.trajectories import TrajectoryModel
+from causalstory.progression.trajectories import TrajectoryModel as Estimator
 from causalstory.progression.validation import Comparison, compare
 from causalstory.progression.visits import Visits
 from causalstory.report.curves import cluster_curves
 from causalstory.report.digits import percent
 from causalstory.wording import listed
 
-__all__ = ["report"]
+__all__ = ["TrajectoryModel"]
 
 _STABLE_SHARE = 0.9
 _SUBJECTS_DRAWN = 200
+
+
+class TrajectoryModel(Estimator):
+    __doc__ = Estimator.__doc__
+
+    def fit_report(self, table: VisitSource, folds: int = 10) -> ProgressionResult:
+        """Fit, then refit the clusters and the LASSO in each fold, and score held-out subjects."""
+        visits = self.read(table)
+        return _report(self.fit(visits), visits, folds)
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +50,7 @@ class _Fold:
     chosen: list[str]
 
 
-def report(model: TrajectoryModel, everything: Visits, folds: int) -> ProgressionResult:
+def _report(model: TrajectoryModel, everything: Visits, folds: int) -> ProgressionResult:
     visits, clusters = model.usable(everything), model.predict(everything)
     names, notes = choose_predictors(everything, model.predictors)
     settled = clone(model).set_params(n_clusters=model.n_clusters_, predictors=names)

@@ -16,7 +16,6 @@ from typing import Any
 
 import jinja2
 
-from causalstory import __version__
 from causalstory.kg.claims import Claim, chain_sentence, provenance
 from causalstory.report.digits import count, number, percent
 from causalstory.study.assessment.core import Core
@@ -31,6 +30,7 @@ from causalstory.study.assessment.narrative import (
 )
 from causalstory.study.assessment.structure import HiddenCause
 from causalstory.study.assessment.wider_evidence import WiderEvidence
+from causalstory.version import __version__
 from causalstory.wording import counted
 
 __all__ = ["Draft", "Entry", "Status", "write_draft"]

@@ -16,7 +16,6 @@ from causalstory.wording import listed
 __all__ = ["RULES", "Fall", "Findings", "Ground", "Judgement", "Rule", "Verdict", "judge"]
 
 _DEFAULTS = Thresholds()
-FEWEST_CASES = _DEFAULTS.fewest_cases
 
 
 class Verdict(StrEnum):

@@ -8,7 +8,6 @@ from typing import Any
 import pandas as pd
 from markupsafe import Markup
 
-from causalstory import __version__
 from causalstory.engine.ranking import Ranking
 from causalstory.files.formats import json_text
 from causalstory.files.writing import PathLike, write_folder
@@ -16,6 +15,7 @@ from causalstory.records.attrition import Step
 from causalstory.report.page import render
 from causalstory.report.roc import roc_panels
 from causalstory.study.evaluation.methods import METHODS, OURS, PLOTTED
+from causalstory.version import __version__
 from causalstory.wording import counted, listed
 
 __all__ = ["FILE_NAME", "Evaluation", "discard_evaluation"]

@@ -3,7 +3,6 @@
 from dataclasses import astuple, fields
 from typing import Any
 
-from causalstory import __version__
 from causalstory.engine.estimate import Estimate
 from causalstory.engine.stability import EdgeStability
 from causalstory.files.formats import plain
@@ -15,6 +14,7 @@ from causalstory.study.assessment.sections import Sections
 from causalstory.study.assessment.structure import Structure
 from causalstory.study.comparison.analysis import Analysis
 from causalstory.study.comparison.spec import constraints_as_dict
+from causalstory.version import __version__
 
 __all__ = ["analysis_fields", "as_dict"]
 

@@ -10,10 +10,10 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from causalstory import __version__
 from causalstory.errors import StoreError
 from causalstory.files.formats import json_text
 from causalstory.files.writing import PathLike
+from causalstory.version import __version__
 
 __all__ = ["Checkpoint"]
 

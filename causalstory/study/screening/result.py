@@ -9,7 +9,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from causalstory import __version__
 from causalstory.engine.calibration import FEWEST_CONTROLS, Calibration
 from causalstory.files.formats import json_text, write_csv
 from causalstory.files.writing import Content, PathLike, write_folder
@@ -26,6 +25,7 @@ from causalstory.study.comparison.spec import StudySpec
 from causalstory.study.comparison.verdict import Verdict
 from causalstory.study.evaluation.result import FILE_NAME, Evaluation, discard_evaluation
 from causalstory.study.screening.checkpoint import Checkpoint
+from causalstory.version import __version__
 from causalstory.wording import counted
 
 __all__ = ["Screening"]
