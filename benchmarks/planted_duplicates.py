@@ -7,6 +7,11 @@ from benchmarks.faers_patients import one_less
 from causalstory.records.term_index import TermIndex
 
 KINDS = ("ingredient", "indication", "reaction")
+IDENTIFIERS = ("maker_number", "authority_number", "literature")
+COLUMNS = (
+    *("report_id", "age_years", "sex", "weight_kg", "country", "maker"),
+    *("event_date", "event_period", "received_date", *IDENTIFIERS),
+)
 
 
 class Tables:
@@ -20,14 +25,14 @@ class Tables:
         }
 
     @classmethod
-    def of(cls, reports, people):
+    def of(cls, reports):
         terms = {}
         for kind in KINDS:
             index = reports.index(kind)
             report = np.repeat(np.arange(len(reports)), np.diff(index.by_row.starts))
             term = pd.Categorical.from_codes(index.by_row.items, [*index.names.values()])
             terms[kind] = pd.DataFrame({"report": report, "term": term})
-        return cls(people, terms)
+        return cls(pd.DataFrame({name: reports.column(name) for name in COLUMNS}), terms)
 
     def __len__(self):
         return len(self.people)
@@ -64,7 +69,7 @@ def with_duplicates(tables, share, seed):
         report_id=both.column("report_id").astype("str") + np.where(edited(1), " again", ""),
         age_years=age + (edited(0.2) & (age >= 2)) * rng.choice([-1, 1], len(both)),
         event_date=both.column("event_date").mask(edited(0.2)),
-        **dict.fromkeys(["maker", "maker_number", "authority_number", "literature"], np.nan),
+        **dict.fromkeys(["maker", *IDENTIFIERS], np.nan),
     )
     for kind in ("ingredient", "reaction"):
         rows = both.terms[kind]

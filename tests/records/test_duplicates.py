@@ -290,8 +290,7 @@ def test_scores_against_counting_sets():
 
 
 def test_known_duplicates_among_real_reports(shared_data):
-    read = read_records(shared_data / "safety" / "faers_pooled")
-    reports = Tables.of(read, read.reports)
+    reports = read_records(shared_data / "safety" / "faers_pooled", keep_duplicates=True)
     kept = np.setdiff1d(np.arange(len(reports)), find_duplicates(reports)["row"])
 
     def before_and_after(**terms):

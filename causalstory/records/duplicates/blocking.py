@@ -155,8 +155,8 @@ def _pairs_within(ordered: np.ndarray, facts: np.ndarray, outlines: Outlines) ->
     is_used = (sizes > 1) & (sizes <= LARGEST_BLOCK)
     rows, sizes = rows_of(ordered[is_used]), sizes[is_used]
     found = np.empty(int(sizes.sum() - len(sizes)) // 2, np.uint64)
-    gathered = (part.take(rows, axis=0) for part in (facts, outlines.bits, outlines.n_others))
-    return found[: _screen(rows, sizes, *gathered, found)].copy()
+    own, bits, n_others = (x.take(rows, axis=0) for x in (facts, outlines.bits, outlines.n_others))
+    return found[: _screen(rows, sizes, own, bits, n_others, found)].copy()
 
 
 @kernel

@@ -80,7 +80,7 @@ def _days(dates: pd.Series, calendar: np.ndarray) -> np.ndarray:
 def _onset(reports: Readable, calendar: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The first of a month stands for the month, and 1 January for the year: sources pad them."""
     codes, periods = pd.factorize(reports.column("event_period"))
-    starts = pd.Series(np.array([*periods, "NaT"], "datetime64[D]"))
+    starts = pd.to_datetime(pd.Series([*periods, None]), format="ISO8601", errors="coerce")
     exact = _days(reports.column("event_date"), calendar)
     first = np.where(exact >= 0, exact, _days(starts, calendar)[codes])
     last = np.arange(len(calendar), dtype=np.int16)

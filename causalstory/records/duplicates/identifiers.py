@@ -11,10 +11,15 @@ from causalstory.jit import kernel
 
 __all__ = ["Texts", "mixed", "number_keys", "run_lengths"]
 
-# "UNK", "1" and "0000000" are placeholders, and "N/A 2024" is nearly one.
+# "UNK", "1" and "0000000" are placeholders.
 _SHORTEST_NUMBER, _FEWEST_DIGITS = 5, 3
 # As in "GB-MHRA-12345678", a number this long with letters names its own issuer.
 _SHORTEST_WORLDWIDE = 12
+_FILLERS = [
+    pattern[:length]
+    for pattern in ("0" * 20, "1" * 20, "9" * 20, "1234567890")
+    for length in range(_SHORTEST_NUMBER, 21)
+]
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -41,8 +46,8 @@ class Texts(NamedTuple):
 
 def _chunks(column: pd.Series) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     for chunk in pa.chunked_array(pa.array(column.astype("str"))).chunks:
-        _, offsets, letters = chunk.cast(pa.large_string()).fill_null("").buffers()
-        first = 0 if chunk.null_count else chunk.offset
+        filled = chunk.cast(pa.large_string()).fill_null("")
+        (_, offsets, letters), first = filled.buffers(), filled.offset
         yield (
             np.frombuffer(memoryview(offsets).toreadonly(), np.int64, len(chunk) + 1, 8 * first),
             np.frombuffer(memoryview(letters).toreadonly(), np.uint8),
@@ -86,14 +91,9 @@ def number_keys(numbers: Texts, issuer: np.ndarray) -> np.ndarray:
     is_worldwide = (length >= _SHORTEST_WORLDWIDE) & (numbers.n_letters >= 4)
     is_usable = (length >= _SHORTEST_NUMBER) & (numbers.n_digits >= _FEWEST_DIGITS)
     is_usable &= is_worldwide | (issuer != 0)
-    is_usable &= ~np.isin(numbers.hashes, Texts.of(pd.Series(_fillers())).hashes, kind="sort")
+    plain = np.flatnonzero(is_usable & (numbers.n_letters == 0))
+    is_usable[plain] = ~pd.Index(numbers.hashes[plain]).isin(Texts.of(pd.Series(_FILLERS)).hashes)
     return mixed(numbers.hashes, issuer * ~is_worldwide) * is_usable
-
-
-def _fillers() -> list[str]:
-    patterns = ("0" * 20, "1" * 20, "9" * 20)
-    counting = ["1234567890"[:length] for length in range(_SHORTEST_NUMBER, 11)]
-    return [pattern[:length] for pattern in patterns for length in range(5, 13)] + counting
 
 
 def run_lengths(ordered: np.ndarray) -> np.ndarray:

@@ -35,13 +35,14 @@ def read_terms(reports: Readable, papers: np.ndarray) -> Terms:
             counts[["unknown" in key.split() for key in index.names]] = 0
         sources.append((index.by_row, counts))
 
-    lengths = (np.minimum(np.diff(lists.starts), MOST_OF_A_KIND) for lists, _ in sources)
     starts = np.zeros(len(papers) + 1, np.int64)
-    np.cumsum(sum(lengths), out=starts[1:])
-    items, ends, n_reports = np.empty(starts[-1], np.int32), starts[:-1].copy(), []
+    for lists, _ in sources:
+        starts += lists.starts
+    items, ends = np.empty(starts[-1], np.int32), starts[:-1].copy()
+    n_reports: list[np.ndarray] = []
     for lists, counts in sources:
         order = np.argsort(counts, kind="stable")
-        numbers = np.where(counts > 0, np.argsort(order) + sum(map(len, n_reports)), -1)
+        numbers = np.where(counts > 0, np.argsort(order) + sum(len(kind) for kind in n_reports), -1)
         _append(
             _frozen(lists.starts, np.int64), _frozen(lists.items, np.int32), numbers, items, ends
         )
