@@ -5,23 +5,31 @@ The parsers take distinct, non-empty strings, and return null for one that they 
 
 import re
 import unicodedata
+from collections.abc import Callable, Collection, Mapping
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from causalstory.files.codes import case_codes
+
 __all__ = [
     "AMBIGUOUS_NUMBER",
     "NOT_AVAILABLE",
     "TRUTH",
+    "VAST",
     "WHOLE_NUMBER",
     "are_dates",
     "are_day_numbers",
+    "commonest_spellings",
     "day_first_evidence",
     "decimal_marks",
+    "find_level",
     "is_ambiguous_date",
     "label_key",
+    "level_keys",
+    "levels_by_key",
     "one_spelling",
     "parse_dates",
     "parse_numbers",
@@ -41,6 +49,9 @@ TRUTH = {
     **dict.fromkeys(["false", "f", "no", "n"], False),
 }
 
+VAST = 1e30
+"""No measurement is so large. It is a fill value or a slip, and would overflow a fit."""
+
 WHOLE_NUMBER = r"^(-?\d+)\.0$"
 """One empty cell makes pandas and its like save a column of 1 and 2 as 1.0 and 2.0."""
 
@@ -51,6 +62,7 @@ _TYPOGRAPHY = str.maketrans("‐‑–—−’‘“”。", "-----''\"\".", "\
 _CLOSING_STOP = re.compile(r"(?<=[\w)+-]) ?[.,;]$")
 _WORD_JOINER = re.compile(r"(?<=[^\W\d_]{2})[-_](?=[^\W\d_]{2})")
 _GENOTYPE = re.compile(r"(?:([a-hj-z])[/|]?\1 ?)+", re.IGNORECASE)  # But II is a stage.
+_CODE = "Code "  # No other key begins so, as it has a capital.
 
 _SAMPLE_VALUES = 50
 _COMPACT_DATES = (1900_01_01, 2099_12_31)
@@ -95,14 +107,41 @@ def label_key(text: str) -> str:
     return plain if _GENOTYPE.fullmatch(plain) else _WORD_JOINER.sub(" ", plain).casefold()
 
 
-def one_spelling(labels: pd.Series) -> pd.Series:
-    """A column of text with each level in its commonest spelling, whatever the order of rows."""
-    texts = labels.astype("str")
-    counts = texts.value_counts().to_dict()
+def level_keys(labels: Collection[str], key: Callable[[str], str] = label_key) -> dict[str, str]:
+    """The key of each label of one column. Codes such as Read's differ if their case does."""
+    codes = case_codes(labels)
+    return {text: _CODE + text if text in codes else key(text) for text in labels}
+
+
+def find_level(
+    text: str, by_key: Mapping[str, str], key: Callable[[str], str] = label_key
+) -> str | None:
+    """What `by_key`, whose keys come from `level_keys`, holds for a label however it is spelt."""
+    return by_key.get(_CODE + text) or by_key.get(key(text))
+
+
+def levels_by_key(labels: Collection[str], key: Callable[[str], str] = label_key) -> dict[str, str]:
+    """For `find_level`: the first of the labels with each key."""
+    by_key: dict[str, str] = {}
+    for text, own in level_keys(labels, key).items():
+        by_key.setdefault(own, text)
+    return by_key
+
+
+def commonest_spellings(
+    counts: Mapping[str, float], key: Callable[[str], str] = label_key
+) -> dict[str, str]:
+    """For each label, commonest first, the commonest spelling of its level."""
+    keys = level_keys(sorted(counts, key=lambda text: (-counts[text], len(text), text)), key)
     chosen: dict[str, str] = {}
-    ranked = sorted(counts, key=lambda text: (-counts[text], len(text), text))
-    spellings = {text: chosen.setdefault(label_key(text), text) for text in ranked}
-    return texts if len(chosen) == len(counts) else texts.map(spellings)
+    return {text: chosen.setdefault(own, text) for text, own in keys.items()}
+
+
+def one_spelling(labels: pd.Series) -> pd.Series:
+    """A column of text with each level in its commonest spelling."""
+    texts = labels.astype("str")
+    spellings = commonest_spellings(texts.value_counts().to_dict())
+    return texts if len(set(spellings.values())) == len(spellings) else texts.map(spellings)
 
 
 def plain_numbers(column: pd.Series) -> pd.Series | None:

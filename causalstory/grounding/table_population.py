@@ -13,7 +13,13 @@ from causalstory.engine.doubly_robust import DoublyRobust
 from causalstory.engine.estimate import Model
 from causalstory.errors import InputError, UnknownNameError
 from causalstory.files.layout import heading_key
-from causalstory.files.values import NOT_AVAILABLE, label_key
+from causalstory.files.values import (
+    NOT_AVAILABLE,
+    VAST,
+    commonest_spellings,
+    find_level,
+    levels_by_key,
+)
 from causalstory.grounding.columns import is_number, refuse_columns_that_determine, why_unusable
 from causalstory.grounding.population import SMALLEST_SHARED, Exposure, Outcome, Population
 from causalstory.grounding.variables import Kind, Variable, flag_or_categorical, numeric
@@ -193,8 +199,8 @@ def _tells(states: np.ndarray, exposed: np.ndarray, share: float) -> bool:
 
 
 def _finite(column: pd.Series) -> pd.Series:
-    if types.is_float_dtype(column) and np.isinf(column).any():
-        raise InputError(f"The column {column.name!r} is infinite on some of its rows.")
+    if types.is_float_dtype(column) and (column.abs() >= VAST).any():
+        raise InputError(f"The column {column.name!r} is infinite, or over {VAST:g}, on some rows.")
     return column
 
 
@@ -205,15 +211,15 @@ def _as_booleans(column: pd.Series) -> pd.Series:
 
 def _equals(column: pd.Series, level: str) -> tuple[str, pd.Series]:
     texts = column.astype("str").str.removesuffix(".0")
-    keys = texts.map({text: label_key(text) for text in texts.dropna().unique()})
-    levels = [level] if (keys == label_key(level)).any() else level.split("|")
-    wanted = {label_key(each.removesuffix(".0")): each for each in map(str.strip, levels)}
-    for key, each in wanted.items():
-        if not (keys == key).any():
-            counts = texts.value_counts()
+    counts = texts.value_counts()
+    spellings = commonest_spellings(counts.to_dict())
+    by_key, wanted = levels_by_key(spellings), []
+    for each in [level] if find_level(level, by_key) else map(str.strip, level.split("|")):
+        if (found := find_level(each.removesuffix(".0"), by_key)) is None:
             problem = f"The column {column.name!r} never holds {each!r}."
             raise UnknownNameError.among(problem, each, counts.index[counts >= SMALLEST_SHARED])
-    matches = keys.isin(wanted)
+        wanted.append(found)
+    matches = texts.map(spellings).isin(wanted)
     unknown = column.isna() | (texts.str.lower().isin(NOT_AVAILABLE - {"-"}) & ~matches)
     return str(column.name), matches.astype("boolean").mask(unknown)
 

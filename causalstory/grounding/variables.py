@@ -13,7 +13,7 @@ import pandas as pd
 from scipy import sparse
 
 from causalstory.concepts.names import name_key
-from causalstory.files.values import label_key, one_spelling
+from causalstory.files.values import level_keys, one_spelling
 from causalstory.wording import listed
 
 __all__ = [
@@ -243,7 +243,7 @@ def _levels(values: pd.Series | pd.Categorical) -> pd.Categorical:
     """Levels such as "Male" and "male" are one. Bands keep their order."""
     states = pd.Categorical(values).remove_unused_categories()
     names = [_level_name(level) for level in states.categories]
-    if len(set(map(label_key, names))) == len(names):
+    if len(set(level_keys(names).values())) == len(names):
         return pd.Categorical.from_codes(states.codes, names)
     return pd.Categorical(one_spelling(pd.Series(states).map(_level_name, na_action="ignore")))
 

@@ -61,3 +61,20 @@ def test_one_stray_among_whole_numbers_is_refused_with_its_row(stray):
 def test_codes_that_are_mostly_digits_stay_text(lettered):
     codes = [*map(str, range(250, 550)), *lettered]
     assert read_table(pd.DataFrame({"code": codes})).typed()["code"].tolist() == codes
+
+
+@pytest.mark.parametrize(
+    ("labels", "n_levels"),
+    [
+        (["137L.", "137l.", "None", "none", "asthma", "gout", "COPD"], 6),
+        (["G30..00", "g30..00", "G301100", "g301100"], 4),
+        (["XaIQi", "XaIQI", "Xa0lI", "XE0Uh"], 4),
+        (["H33z", "H33Z"], 2),
+        (["Male", "male", "MALE."], 1),
+        (["Site1", "site1", "Site2", "Arm1.", "arm1"], 3),
+        (["T2DM", "t2dm", "T2DM.", "HbA1c", "HBA1C", "100mg", "100MG"], 3),
+        (["I50.9", "i50.9", "E119", "e119", "N179", "I10", "S72A"], 5),
+    ],
+)
+def test_case_counts_in_codes_but_not_in_words(labels, n_levels):
+    assert one_spelling(pd.Series(labels)).nunique() == n_levels

@@ -188,8 +188,9 @@ def test_a_duration_is_a_number_and_infinity_is_refused():
     table = confounded(as_table)
     days = np.arange(len(table)) % 3 + 10 * table.pop("gout")
     assert assess(table.assign(stay=pd.to_timedelta(days, "D"))).removed_by == ("stay",)
-    with pytest.raises(InputError, match="'stay' is infinite"):
-        assess(table.assign(stay=days.replace(0, np.inf)))
+    for vast in (np.inf, 1e200):
+        with pytest.raises(InputError, match="'stay' is infinite"):
+            assess(table.assign(stay=days.astype(float).replace(0, vast)))
 
 
 def test_the_headline_says_when_adjustment_reverses_an_association():
@@ -230,3 +231,14 @@ def test_the_result_says_that_rare_levels_were_pooled():
     assert result.to_dict()["pooled_levels"] == {"ward": 30}
     assert "the 30 rarest of ward" in result.explain()
     assert "the 30 rarest of ward" in cs.screen(table, [("drugol", "rash")]).explain()
+
+
+def test_codes_that_differ_in_case_are_different_levels():
+    table = confounded(as_table)
+    coded = table.assign(
+        gout=table["gout"].map({0: "137l.", 1: "137L."}),
+        drugol=table["drugol"].map({0: "bxd1.", 1: "bxD1."}),
+    )
+    found = cs.assess(coded, "drugol=bxD1.", "rash", bootstraps=0)
+    assert found.adjusted.estimate == pytest.approx(assess(table).adjusted.estimate, rel=1e-3)
+    assert set(found.network.states["gout"]) == {"137l.", "137L."}

@@ -22,7 +22,7 @@ from causalstory.engine.network.nodes import (
 )
 from causalstory.engine.patterns import EVERY_ROW, distinct_rows
 from causalstory.errors import InputError, LimitError, UnknownNameError
-from causalstory.files.values import label_key
+from causalstory.files.values import commonest_spellings
 from causalstory.wording import quoted
 
 __all__ = ["MAX_NUMERIC_STATES", "MAX_STATES", "columns_by_name", "fit_nodes"]
@@ -110,10 +110,10 @@ def _labels(values: Sequence[object], codes: np.ndarray) -> list[str]:
     """Each value's state. Those that differ only in spelling share their commonest one."""
     labels = [label(value) for value in values]
     counts = np.bincount(codes[codes >= 0], minlength=len(labels))
-    chosen: dict[str, str] = {}
-    for at in np.argsort(-counts, kind="stable"):
-        chosen.setdefault(label_key(labels[at]), labels[at])
-    return [chosen[label_key(text)] for text in labels]
+    chosen = commonest_spellings(
+        pd.Series(counts).groupby(np.array(labels, object)).sum().to_dict()
+    )
+    return [chosen[text] for text in labels]
 
 
 def _fit_table(family: Mapping[str, _Column], weights: np.ndarray) -> TableNode:

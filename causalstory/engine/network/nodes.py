@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import expit
 
 from causalstory.errors import LimitError, UnknownNameError
-from causalstory.files.values import label_key
+from causalstory.files.values import label_key, level_keys
 from causalstory.wording import quoted
 
 __all__ = ["MAX_TABLE_CELLS", "LogisticNode", "Node", "TableNode", "check_table_size", "label"]
@@ -49,7 +49,8 @@ class _Variable:
         if wanted in self.states:
             return self.states.index(wanted)
         keys = (label_key(wanted), _SAME_STATE.get(label_key(wanted)))
-        matches = [index for index, state in enumerate(self.states) if label_key(state) in keys]
+        own = level_keys(self.states)
+        matches = [index for index, state in enumerate(self.states) if own[state] in keys]
         if len(matches) == 1:
             return matches[0]
         states = quoted(self.states, most=_MOST_STATES_NAMED)
