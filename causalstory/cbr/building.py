@@ -11,7 +11,7 @@ import pandas as pd
 
 from causalstory.cbr.columns import infer_schema
 from causalstory.cbr.doubts import doubts
-from causalstory.cbr.features import Row, Schema, category_key
+from causalstory.cbr.features import Row, Schema, categories_by_key, find_category
 from causalstory.cbr.model import Origins, learn_model
 from causalstory.cbr.ontology import Ontology
 from causalstory.cbr.problems import read_problems, read_solutions
@@ -209,8 +209,10 @@ def _grouping(labels: Collection[str], ontology: Ontology, groups: Groups) -> di
         if (both := frame.groupby("solution")["group"].nunique() > 1).any():
             raise InputError(f"The solution {both.idxmax()!r} is in more than one group.")
         groups = dict(zip(frame["solution"], frame["group"], strict=True))
-    by_key = {category_key(str(solution)): str(group) for solution, group in groups.items()}
+    group_of = {str(solution): str(group) for solution, group in groups.items()}
+    by_key, grouping = categories_by_key(group_of), {}
     for label in sorted(labels):
-        if category_key(label) not in by_key:
-            raise UnknownNameError.among(f"The solution {label!r} has no group.", label, by_key)
-    return {label: by_key[category_key(label)] for label in sorted(labels)}
+        if (solution := find_category(label, by_key)) is None:
+            raise UnknownNameError.among(f"The solution {label!r} has no group.", label, group_of)
+        grouping[label] = group_of[solution]
+    return grouping

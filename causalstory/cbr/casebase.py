@@ -278,9 +278,9 @@ class CaseBase:
             return exchange.export(self._store, memory, Path(folder))
 
     def import_xml(self, source: PathLike) -> int:
-        """Add an XML file's case, or a folder's cases, all or none. Returns how many are new."""
+        """Add an XML file's case, or a folder's cases and facts. Returns how many cases are new."""
         with self._current(write=True) as memory:
-            return exchange.add_cases(self._store, memory.model, Path(source))
+            return exchange.add_to(self._store, memory.model, Path(source))
 
     def export_rdf(self, path: PathLike) -> Path:
         """Write the ontology, and the cases as its individuals with their levels, as Turtle."""

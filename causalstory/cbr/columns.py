@@ -1,6 +1,7 @@
 """Decide what each column of a table is: a number, a flag, a category, a set, or no feature."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections import Counter
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 import pandas as pd
@@ -14,8 +15,8 @@ from causalstory.cbr.features import (
     Kind,
     Part,
     Schema,
+    categories_by_key,
     category_key,
-    commonest_first,
     flag_of,
 )
 from causalstory.cbr.ontology import Ontology
@@ -23,7 +24,7 @@ from causalstory.errors import InputError, LimitError
 from causalstory.files.identifiers import is_identifier, is_identifier_heading, is_person_heading
 from causalstory.files.layout import heading_key
 from causalstory.files.tables import Table
-from causalstory.files.values import NOT_AVAILABLE, are_dates
+from causalstory.files.values import NOT_AVAILABLE, are_dates, commonest_spellings
 
 __all__ = ["MAX_FEATURES", "infer_schema"]
 
@@ -91,16 +92,18 @@ def _completed(feature: Feature, typed: pd.Series, table: Table, ontology: Ontol
         if not _is_banded(typed):
             return feature
         feature = replace(feature, normal=None, possible=(None, None))
-    texts = commonest_first(table.text(feature.name))
+    counts = table.text(feature.name).value_counts()
+    texts = pd.Series(counts.index)
     feature = replace(feature, kind=_kind(feature, texts, typed))
     if feature.kind is Kind.FLAG and heading_key(feature.name).endswith("measured"):
         return replace(feature, part=Part.CONTEXT)
     if feature.kind in (Kind.NUMBER, Kind.FLAG):
         return feature
-    words = texts[~texts.str.lower().isin(NO_CATEGORY)]
-    if feature.kind is Kind.SET:
-        words = words.str.split(SET_SEPARATOR).explode()
-    return _with_vocabulary(feature, filter(None, words), ontology)
+    words: Counter[str] = Counter()
+    for text, count in counts[~counts.index.str.lower().isin(NO_CATEGORY)].items():
+        parts = SET_SEPARATOR.split(text) if feature.kind is Kind.SET else [text]
+        words.update(dict.fromkeys(filter(None, parts), count))
+    return _with_vocabulary(feature, commonest_spellings(words, category_key), ontology)
 
 
 def _is_banded(typed: pd.Series) -> bool:
@@ -134,11 +137,9 @@ def _is_flag(feature: Feature, texts: pd.Series) -> bool:
     return not is_sex and all(is_answer) and set(texts.str.lower()) != {"t", "n"}
 
 
-def _with_vocabulary(feature: Feature, words: Iterable[str], ontology: Ontology) -> Feature:
-    """Add the column's words. If most are concepts, add their synonyms and relatives too."""
-    spellings: dict[str, str] = {}
-    for word in words:
-        spellings.setdefault(category_key(word), word)
+def _with_vocabulary(feature: Feature, words: Collection[str], ontology: Ontology) -> Feature:
+    """Add the words, commonest first. If most are concepts, add their synonyms and relatives."""
+    spellings = categories_by_key(words)
     concepts = {word: c for word in spellings.values() if (c := ontology.concept(word))}
     if 2 * len(concepts) <= len(spellings):
         return replace(feature, spellings=spellings)

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
 
-from causalstory.cbr.features import Feature, Kind, Row, Schema, category_key, show
+from causalstory.cbr.features import Feature, Kind, Row, Schema, show
 from causalstory.cbr.ontology import Ontology
 from causalstory.wording import quoted
 
@@ -81,4 +81,4 @@ def _can_be(feature: Feature, state: str) -> bool:
         return feature.normal is not None
     if feature.kind is Kind.FLAG:
         return state in ("yes", "no")
-    return category_key(state) in feature.spellings
+    return feature.knows(state)

@@ -17,7 +17,14 @@ import pandas as pd
 
 from causalstory.errors import InputError, UnknownNameError
 from causalstory.files.layout import heading_key
-from causalstory.files.values import NOT_AVAILABLE, TRUTH, WHOLE_NUMBER, label_key
+from causalstory.files.values import (
+    NOT_AVAILABLE,
+    TRUTH,
+    WHOLE_NUMBER,
+    find_level,
+    label_key,
+    levels_by_key,
+)
 
 __all__ = [
     "LEVELS",
@@ -30,8 +37,9 @@ __all__ = [
     "Row",
     "Schema",
     "Value",
+    "categories_by_key",
     "category_key",
-    "commonest_first",
+    "find_category",
     "flag_of",
     "show",
 ]
@@ -71,10 +79,12 @@ def category_key(text: str) -> str:
     return re.sub(WHOLE_NUMBER, r"\1", label_key(text.replace("_", " ")))
 
 
-def commonest_first(texts: pd.Series) -> pd.Series:
-    """The different texts of a column, in an order that does not depend on that of its rows."""
-    counts = texts.value_counts().sort_index()
-    return pd.Series(counts.sort_values(ascending=False, kind="stable").index)
+def categories_by_key(labels: Collection[str]) -> dict[str, str]:
+    return levels_by_key(labels, category_key)
+
+
+def find_category(text: str, by_key: Mapping[str, str]) -> str | None:
+    return find_level(text, by_key, category_key)
 
 
 def flag_of(text: str) -> bool | None:
@@ -151,7 +161,10 @@ class Feature:
 
     def spell(self, text: str) -> str:
         """A category as the stored cases write it."""
-        return self.spellings.get(category_key(text), text)
+        return find_category(text, self.spellings) or text
+
+    def knows(self, text: str) -> bool:
+        return find_category(text, self.spellings) is not None
 
     def is_possible(self, value: Value) -> bool:
         if not isinstance(value, float):

@@ -1,5 +1,6 @@
 """Read problems and solutions against a schema, with a note on every value that is not used."""
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Collection, Mapping
@@ -18,14 +19,13 @@ from causalstory.cbr.features import (
     Schema,
     Value,
     category_key,
-    commonest_first,
     show,
 )
 from causalstory.errors import InputError, UnknownNameError
 from causalstory.files.identifiers import is_identifier_heading
 from causalstory.files.layout import heading_key
 from causalstory.files.tables import Table
-from causalstory.files.values import TRUTH
+from causalstory.files.values import TRUTH, commonest_spellings
 from causalstory.wording import quoted
 
 __all__ = ["Problems", "read_problem", "read_problems", "read_solutions"]
@@ -94,15 +94,17 @@ def read_problems(table: Table, schema: Schema) -> Problems:
 def read_solutions(table: Table, target: str, known: Collection[str] = ()) -> list[str | None]:
     """The target column, each solution in its `known` spelling, or else in its commonest."""
     cells = table.text(target)
-    texts = commonest_first(cells[~cells.str.lower().isin(NO_CATEGORY)])
-    labels = texts.str.removesuffix(".0") if texts.str.fullmatch(r"-?\d+\.0").all() else texts
-    keys = {label: category_key(label) for label in (*known, *labels)}
-    if all(key in TRUTH for key in keys.values()):
-        keys = {label: _INITIALS.get(key, key) for label, key in keys.items()}
-    spellings: dict[str, str] = {}
-    chosen = {label: spellings.setdefault(key, label) for label, key in keys.items()}
-    solution_of = {text: chosen[label] for text, label in zip(texts, labels, strict=True)}
-    return list(map(solution_of.get, cells.tolist()))
+    cells = cells.mask(cells.str.lower().isin(NO_CATEGORY))
+    if cells.dropna().str.fullmatch(r"-?\d+\.0").all():
+        cells = cells.str.removesuffix(".0")
+    counts = cells.value_counts().to_dict() | dict.fromkeys(known, math.inf)
+    is_answer = all(category_key(label) in TRUTH for label in counts)
+    chosen = commonest_spellings(counts, _answer_key if is_answer else category_key)
+    return list(map(chosen.get, cells.tolist()))
+
+
+def _answer_key(text: str) -> str:
+    return _INITIALS.get(key := category_key(text), key)
 
 
 def _claim(headings: dict[str, str], feature: Feature, heading: str, holder: str) -> None:
@@ -186,7 +188,7 @@ def _checked(feature: Feature, cell: object) -> tuple[Value | None, str | None]:
         return None, f"{feature.name} {show(value)} is impossible, and is treated as missing."
     if isinstance(value, str | tuple):
         words = (value,) if isinstance(value, str) else value
-        if new := [word for word in words if category_key(word) not in feature.spellings]:
+        if new := [word for word in words if not feature.knows(word)]:
             names = quoted(new, most=_MOST_NAMES)
             return value, f"{feature.name} has the unknown category {names}."
     return value, None

@@ -15,7 +15,9 @@ from causalstory.cbr.features import (
     Problem,
     Row,
     Schema,
+    categories_by_key,
     category_key,
+    find_category,
     show,
 )
 from causalstory.cbr.memory import Memory
@@ -25,6 +27,7 @@ from causalstory.cbr.store import Store
 from causalstory.errors import InputError, UnknownNameError
 from causalstory.files.layout import heading_key
 from causalstory.files.tables import Table
+from causalstory.files.values import level_keys
 
 __all__ = ["Reviewer", "Sentences", "with_categories"]
 
@@ -44,8 +47,9 @@ class Reviewer:
         self._store = store
         self._memory = memory
         self._schema = memory.schema
-        self._labels = {category_key(label): label for label in memory.labels}
-        self._groups = {category_key(s): g for s, g in memory.model.origins.groups.items()}
+        self._labels = categories_by_key(memory.labels)
+        groups = memory.model.origins.groups
+        self._groups = {key: groups[own] for key, own in categories_by_key(groups).items()}
         self._time = datetime.now(UTC).isoformat(timespec="milliseconds")
         self._author = author or _login_name()
         self._note = note
@@ -143,11 +147,11 @@ class Reviewer:
         if not self._allow_new:
             problem = f"No case has the solution {text!r}. {_IF_NEW}"
             raise UnknownNameError.among(problem, text, self._labels.values())
-        return self._labels.setdefault(category_key(text), text)
+        self._labels = categories_by_key([*self._labels.values(), text])
+        return text
 
     def _known(self, solution: str) -> str | None:
-        key = category_key(solution)
-        return self._labels.get(key) or self._groups.get(key)
+        return find_category(solution, self._labels) or find_category(solution, self._groups)
 
     def _store_revised(
         self, case: Case, revision: Revision, add: Sentences, remove: Sentences
@@ -189,11 +193,12 @@ def with_categories(schema: Schema, problems: Iterable[Problem], allow_new: bool
     )
     for name, word in worded:
         known = features[name].spellings
-        if category_key(word) not in known:
+        if not features[name].knows(word):
             if not allow_new:
                 problem = f"{name} has no category {word!r}. {_IF_NEW}"
                 raise UnknownNameError.among(problem, word, known.values())
-            features[name] = replace(features[name], spellings={**known, category_key(word): word})
+            key = level_keys([*known.values(), word], category_key)[word]
+            features[name] = replace(features[name], spellings={**known, key: word})
     return replace(schema, features=tuple(features.values()))
 
 

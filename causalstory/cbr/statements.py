@@ -18,7 +18,8 @@ from causalstory.cbr.features import (
     Kind,
     Problem,
     Schema,
-    category_key,
+    categories_by_key,
+    find_category,
     flag_of,
     show,
 )
@@ -198,10 +199,10 @@ def _statement(
     schema: Schema,
     solutions: Collection[str],
 ) -> Statement:
-    labels = {category_key(solution): solution for solution in solutions}
+    labels = categories_by_key(solutions)
     if level := SENTENCES["relations"][relation].get("level"):
         outcome, finding = _state(schema.feature(effect), level), None
-    elif label := labels.get(category_key(effect)):
+    elif label := find_category(effect, labels):
         outcome, finding = Condition(schema.target, label), schema.finding(label)
     elif relation != AGAINST and _split(effect, schema):
         outcome, finding = _condition(effect, schema), None
@@ -241,7 +242,7 @@ def _state(feature: Feature, text: str) -> Condition:
         return Condition(feature.name, show(flag))
     if feature.kind is Kind.NUMBER:
         return _number_state(feature, word)
-    if category_key(text) not in feature.spellings:
+    if not feature.knows(text):
         problem = f"{feature.name} has no category {text!r}."
         raise UnknownNameError.among(problem, text, feature.spellings.values())
     return Condition(feature.name, feature.spell(text))

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 from causalstory import CaseBase, InputError
@@ -196,3 +197,41 @@ def test_the_stored_samples_of_format_1_open(tmp_path):
     assert list(stored) == list(exported)
     assert str(stored.case("4").statements[0]) == "heat above 80 causes failed"
     assert stored.predict({"heat": 95, "oiled": "no"}).solution == "failed"
+
+
+@pytest.mark.parametrize("lost", ["case-0000002.xml", "case-0000004.xml"])
+@pytest.mark.parametrize("is_format_1", [True, False])
+def test_an_export_that_lost_a_file_is_refused(lost, is_format_1, tmp_path):
+    whole, folder = CaseBase.from_xml(SAMPLES / "format_1"), tmp_path / "xml"
+    shutil.copytree(SAMPLES / "format_1", folder) if is_format_1 else whole.export_xml(folder)
+    (folder / lost).unlink()
+    for read in (CaseBase.from_xml, whole.import_xml):
+        with pytest.raises(InputError, match=r"incomplete: it lacks case.0*" + lost[-5]):
+            read(folder)
+
+
+def test_an_import_into_a_base_brings_the_facts_once_and_the_newer_one_stands(base, tmp_path):
+    other = CaseBase.from_xml(base.export_xml(tmp_path / "before"))
+    base.revise_ontology(add=["sex M lowers TT4", "sex F raises TSH"], author="a")
+    other.revise_ontology(add="sex F raises TSH", author="b")
+    other.revise_ontology(remove="sex F raises TSH", author="b")
+    folder = base.export_xml(tmp_path / "after")
+    assert other.import_xml(folder) == other.import_xml(folder) == 0
+    assert [fact.author for fact in other.facts] == ["b", "b", "a"]
+    assert base.facts[0].statement in other.statements
+    assert base.facts[1].statement not in other.statements
+
+
+def test_codes_that_differ_in_case_stay_apart_as_features_and_solutions(tmp_path):
+    rows = [("137L.", "Male", "H33z."), ("137l.", "male", "H33Z.")] * 10 + [
+        ("G30..", "Male", "H33z.")
+    ]
+    table = pd.DataFrame(rows, columns=["smoking", "sex", "finding"])
+    base = CaseBase.from_xml(CaseBase.build(table, "finding").export_xml(tmp_path))
+    assert base.solutions == {"H33z.": 11, "H33Z.": 10}
+    assert {case.problem["sex"] for case in base} == {"Male"}
+    assert base.predict({"smoking": "137l.", "sex": "MALE"}).solution == "H33Z."
+    with pytest.raises(InputError, match="no category 'g30"):
+        base.retain({"smoking": "g30.."}, "H33z.")
+    assert base.retain({"smoking": "g30.."}, "h33z.", allow_new=True).problem["smoking"] == "g30.."
+    assert len(base.solutions) == 3
