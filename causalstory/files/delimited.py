@@ -118,6 +118,7 @@ def _passages(text: str, blocks: Iterator[str], separator: str, table: str) -> I
         if 0 < len(following) < _FOOTER_CHARACTERS:  # A footer is told by the rows above it.
             text += following
             continue
+        quoted = quoted and not (separator in _OFTEN_UNQUOTED and _swallows_rows(text, separator))
         row, quote = _open_quote(text, separator) if quoted else (len(text), None)
         if quote is not None and not (following and _may_close_later(text, quote)):
             if separator not in _OFTEN_UNQUOTED:
@@ -126,6 +127,18 @@ def _passages(text: str, blocks: Iterator[str], separator: str, table: str) -> I
         if row or not following:
             yield _Passage(text[:row], separator, quoted, line, is_last=not following)
         text, line = text[row:] + following, line + text.count("\n", 0, row)
+
+
+def _swallows_rows(text: str, separator: str) -> bool:
+    """Whether a cell that begins with a quote would run on from one whole row into the next."""
+    opening = re.compile(f'"(?<![^\n{re.escape(separator)}]")(?:[^"\n]++|"")*+\n(?=(.*))')
+    lines = text[:_SAMPLE_CHARACTERS].split("\n", SAMPLE_ROWS)[:SAMPLE_ROWS]
+    width = max(line.count(separator) for line in lines)
+    return any(
+        text.count(separator, text.rfind("\n", 0, found.start()) + 1, found.end()) == width
+        and found[1].count(separator) == width > 0
+        for found in opening.finditer(text)
+    )
 
 
 def _open_quote(text: str, separator: str) -> tuple[int, int | None]:

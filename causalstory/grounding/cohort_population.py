@@ -25,6 +25,10 @@ __all__ = ["CohortPopulation"]
 
 _KINDS = {"drug": Kind.DRUG, "condition": Kind.CONDITION, "procedure": Kind.PROCEDURE}
 _HORIZONS = (7, 14, 30, 60, 90, 180, 365, 730, 1095, 1825, 3650, 7300)
+_OPEN_ENDS = (
+    "Some observation periods have an end in the far future, such as 9999-12-31. They were closed "
+    "on the day of the database's last record."
+)
 _CAVEATS = (
     "The estimate is causal only if what the records show before the index date captures why "
     "people were treated. Severity, smoking and drugs bought over the counter are seldom there.",
@@ -53,7 +57,7 @@ class CohortPopulation(TermPopulation):
         self.drug, self.comparator, self.event = drug, comparator, event
         people, labels = cohort.people, {name: vocabulary.labels(name) for name in cohort.baseline}
         terms = {
-            _KINDS[domain]: _index(rows, labels[domain], domain, len(people))
+            _KINDS[domain]: _index(rows, labels[domain], vocabulary.code_names(domain), len(people))
             for domain, rows in cohort.baseline.items()
         }
         super().__init__(
@@ -65,7 +69,7 @@ class CohortPopulation(TermPopulation):
             tuple(_background(people)),
             _aliases(labels),
         )
-        self.caveats = _CAVEATS
+        self.caveats = _CAVEATS if self.cdm.open_ends_close is None else (_OPEN_ENDS, *_CAVEATS)
         days = people["days"].to_numpy(dtype=np.int64)
         self.follow_up: FollowUp = FollowUp(days, _horizon(people, cohort.design.window_days))
 
@@ -89,13 +93,15 @@ class CohortPopulation(TermPopulation):
         return self.knowledge.terms(definition.name).union(map(name_key, definition.terms))
 
 
-def _index(rows: pd.DataFrame, labels: pd.DataFrame, domain: str, n_rows: int) -> TermIndex:
+def _index(
+    rows: pd.DataFrame, labels: pd.DataFrame, code_names: Mapping[str, str], n_rows: int
+) -> TermIndex:
     """A record that maps to no concept goes by its source code."""
     named = rows[["row", "concept_id"]].merge(
         labels[["concept_id", "name"]].astype({"name": "category"})
     )
     coded = rows[rows["code"].str.strip() != ""]
-    codes = pd.Categorical(f"{domain} code " + coded["code"].astype("str").str.strip().str.lower())
+    codes = pd.Categorical(coded["code"].astype("str").map(code_names))
     names = [
         each.set_categories(each.categories.astype("str")) for each in (named["name"].array, codes)
     ]

@@ -41,7 +41,8 @@ class TermPopulation(Population):
 
     def measure(self, concept: str, without: frozenset[str] = frozenset()) -> tuple[Variable, ...]:
         """A concept is measured with its narrower terms."""
-        concept = self._aliases.get(concept.strip().upper().replace(".", ""), concept)
+        code = concept.strip().replace(".", "")
+        concept = self._aliases.get(code) or self._aliases.get(code.upper(), concept)
         keys, itself = self.knowledge.terms(concept), self.knowledge.terms(concept, narrower=False)
         if columns := tuple(v for v in self.background if v.concept in keys):
             return columns

@@ -405,3 +405,18 @@ def test_a_stray_leading_zero_among_numbers_is_no_code():
     postcodes = ["02134", *map(str, range(90_001, 90_040))]
     typed = read_table(pd.DataFrame({"age": ages, "region": regions, "zip": postcodes})).typed()
     assert typed.iloc[0].tolist() == [5, "01", "02134"]
+
+
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        (
+            'id\tname\tn\n1\t"Short\t5\n2\tGout\t6\n3\tCut of 2"\t7\n',
+            ['"Short', "Gout", 'Cut of 2"'],
+        ),
+        ('id\tname\tn\n1\t"two\nlines"\t5\n2\t"and\nmore"\t6\n', ["two\nlines", "and\nmore"]),
+    ],
+)
+def test_a_quote_in_a_tab_file_joins_lines_but_never_whole_rows(tmp_path, text, names):
+    (path := tmp_path / "names.tsv").write_text(text)
+    assert read_table(path).frame["name"].tolist() == names

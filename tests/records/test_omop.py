@@ -355,3 +355,50 @@ def test_an_address_that_is_refused_is_not_repeated(sources):
     with pytest.raises(InputError) as caught:
         cs.read_records(sources)
     assert "hunter2" not in str(caught.value)
+
+
+def diagnosed(folder, codes, sources=0, concepts=None):
+    """Person i has the i-th source code. Gives the people whom a typed event finds."""
+    people = range(len(codes))
+    frames = tables([(p, 0, 9) for p in people], [(0, 11, 1)], [(p, 0, 1) for p in people])
+    frames["condition_occurrence"] = frames["condition_occurrence"].assign(
+        condition_source_value=codes, condition_source_concept_id=sources
+    )
+    write(frames, folder)
+    if concepts:
+        heading = "concept_id\tconcept_name\tconcept_class_id\tconcept_code\n"
+        (folder / "CONCEPT.csv").write_text(heading + concepts)
+    cdm, named = definitions(folder)
+    return lambda typed: sorted(cdm.fetch(named.event(typed).records)["person_id"])
+
+
+def test_a_code_covers_the_source_concepts_under_it_whatever_the_source_text(tmp_path):
+    concepts = "7\tKidney failure\tCode\tN17.9\n8\tChronic disease\tCode\tN18.3\n"
+    who = diagnosed(tmp_path, ["N17.9", "LOCAL-1", "LOCAL-2"], [7, 7, 8], concepts)
+    assert who("N17") == who("n17.9") == [0, 1]
+
+
+def test_case_tells_read_codes_apart_and_the_dot_tells_icd_9_from_10(tmp_path):
+    who = diagnosed(tmp_path, ["G30z.", "G30Z.", "g30..", "E880.9", "E88.09", "e88.1"])
+    assert [who(typed) for typed in ("G30z.", "G30Z.", "G30..")] == [[0], [1], [0, 1]]
+    assert [who(typed) for typed in ("E880", "E88.0", "e88", "E8809")] == [[3], [4], [4, 5], [3, 4]]
+
+
+def test_athenas_files_have_no_quoting(tmp_path):
+    names = ['"Short bowel', "Gout", 'Wound of 2"']
+    concepts = "".join(f"{7 + at}\t{name}\tCode\tC{at}\n" for at, name in enumerate(names))
+    who = diagnosed(tmp_path, ["x", "y", "z"], [7, 8, 9], concepts)
+    assert [who(name) for name in ("short bowel", "gout", "wound of 2")] == [[0], [1], [2]]
+
+
+@pytest.mark.parametrize("open_end", ["2099-12-31", "9999-12-31"])
+def test_an_open_end_of_observation_closes_with_the_last_record(tmp_path, open_end):
+    frames = tables(
+        [(1, 0, 250), (2, 0, 0), (3, 0, 0)], [(1, 1, 200), (2, 1, 200), (3, 2, 200)], [(3, 3, 300)]
+    )
+    frames["observation_period"]["observation_period_end_date"] = ["2020-09-07", open_end, open_end]
+    assert build(write(frames, tmp_path)).people.set_index("person_id")["days"].to_dict() == {
+        1: 50,
+        2: 100,
+        3: 100,
+    }

@@ -306,3 +306,16 @@ def test_risks_are_not_compared_on_a_day_before_any_event(tmp_path):
     frames = tables([(p, 0, 255) for p in people], drugs, events)
     found = assess(write(frames, tmp_path), "1", "3", comparator="2")
     assert found.counts.a == 7 and found.risk_difference is None
+
+
+def test_source_codes_that_differ_in_case_are_different_covariates(tmp_path):
+    rng, people = np.random.default_rng(0), np.arange(3000)
+    smokes = people % 2 == 0
+    drug, ill = rng.random((2, 3000)) < np.where(smokes, [[0.8], [0.4]], [[0.2], [0.1]])
+    conditions = [(p, 0, 9) for p in people] + [(p, 3, 210 + p % 300) for p in people[ill]]
+    drugs = [(p, 2 - drug[p], 200) for p in people]
+    frames = tables([(p, 0, 900) for p in people], drugs, conditions)
+    codes = [*np.where(smokes, "137L.", "137l."), *["x"] * ill.sum()]
+    frames["condition_occurrence"]["condition_source_value"] = codes
+    found = assess(write(frames, tmp_path), "1", "3", comparator="2")
+    assert found.crude.lower > 1.5 and covers(found.adjusted, 1)

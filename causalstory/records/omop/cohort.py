@@ -112,11 +112,7 @@ class _Study:
             .group_by("person_id")
             .aggregate(born=_.year_of_birth.min(), gender=_.gender_concept_id.min())
         )
-        self.periods = cdm.table("observation_period").select(
-            "person_id",
-            opens=day_number(_.observation_period_start_date),
-            closes=day_number(_.observation_period_end_date),
-        )
+        self.periods = cdm.periods()
 
     def starters(self, drug: Definition, rival: Definition | None) -> _Group:
         entries = _first(drug, "index_day").semi_join(self.persons, "person_id")

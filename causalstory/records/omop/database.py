@@ -4,6 +4,7 @@ Dates become day numbers, as `date.toordinal` counts them. The three engines dis
 intervals, and agree about integers.
 """
 
+import datetime
 import logging
 import math
 from collections.abc import Iterator
@@ -29,6 +30,10 @@ if TYPE_CHECKING:
 __all__ = ["Cdm", "Flaw", "day_number"]
 
 logger = logging.getLogger(__name__)
+
+# Exports write 2099-12-31 or 9999-12-31 for an open end.
+_FIRST_OPEN_END = datetime.date(2099, 1, 1).toordinal()
+_LONGEST_SILENCE = 3650
 
 _NOTES_IN_QUERY = 20_000
 
@@ -121,6 +126,37 @@ class Cdm:
 
         self.require_records(domain)
         return ibis.union(*(self._records(domain, name) for name in self.domains[domain]))
+
+    def periods(self) -> "ibis.Table":
+        """`person_id`, and the days on which observation `opens` and `closes`."""
+        table = self.table("observation_period")
+        closes = day_number(table.observation_period_end_date)
+        if (last := self.open_ends_close) is not None:
+            closes = (closes > last + _LONGEST_SILENCE).ifelse(last, closes)
+        opens = day_number(table.observation_period_start_date)
+        return table.select("person_id", opens=opens, closes=closes)
+
+    @cached_property
+    def open_ends_close(self) -> int | None:
+        """The day of the last record, if some period has an open end such as 9999-12-31."""
+
+        def latest(table: "ibis.Table") -> float:
+            return float(self.fetch(table.aggregate(day=table.day.max().fill_null(0)))["day"][0])
+
+        table = self.table("observation_period")
+        end = latest(table.select(day=day_number(table.observation_period_end_date)))
+        if end < _FIRST_OPEN_END:
+            return None
+        starts = table.select(day=day_number(table.observation_period_start_date))
+        last = max(map(latest, [starts, *map(self.records, self.domains)]))
+        if end <= last + _LONGEST_SILENCE:  # Dates that were shifted for privacy.
+            return None
+        if not self.domains:
+            raise InputError(
+                "Some observation periods end in the far future, and there are no records to tell "
+                "when the data end. Replace those ends with the day of the export."
+            )
+        return int(last)
 
     @cached_property
     def flaws(self) -> tuple[Flaw, ...]:

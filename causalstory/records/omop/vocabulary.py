@@ -6,6 +6,7 @@ tables, concept ids and source codes still work.
 
 import logging
 import re
+from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -15,6 +16,7 @@ import pandas as pd
 
 from causalstory.concepts.names import name_key
 from causalstory.errors import InputError, UnknownNameError
+from causalstory.files.codes import case_codes
 from causalstory.records.omop.database import Cdm
 from causalstory.records.omop.design import Definition
 
@@ -26,6 +28,7 @@ logger = logging.getLogger(__name__)
 Terms = Callable[[str], frozenset[str]]
 
 _ICD_10 = re.compile(r"[A-Z]\d[0-9A-Z]{1,4}")
+_DOTTED = re.compile(r"[A-Za-z]\d\w\d?\.\w+")
 _ICD_9 = re.compile(r"\d{3,4}")
 # A spreadsheet writes a longer number with an exponent.
 _DIGITS_IN_CELL = 11
@@ -75,6 +78,10 @@ class Vocabulary:
         """A `name` and an `alias` for each `concept_id`. A drug has a row for each ingredient."""
         return self._domains[domain].labels
 
+    def code_names(self, domain: str) -> dict[str, str]:
+        """The name under which each source code is a variable, where it maps to no concept."""
+        return self._domains[domain].code_names
+
     @cached_property
     def hierarchy(self) -> pd.DataFrame:
         """Conditions, ingredients and drug classes, as `KnowledgeGraph.add_concepts` takes them."""
@@ -95,6 +102,21 @@ class _Domain:
         used = self.cdm.fetch(self.records.group_by(keys).aggregate(n=self.records.count()))
         used = used.sort_values(["n", *keys], ascending=[False, True, True, True])
         return used.assign(plain=_plain(used["code"].astype("str")))
+
+    @cached_property
+    def code_names(self) -> dict[str, str]:
+        """Names are compared without case, so codes that differ only in it are numbered."""
+        names = {code: code.strip().lower() for code in self.used["code"]}
+        exact = case_codes(code.strip() for code in names)
+        twins = defaultdict(list)
+        for code in sorted(exact):
+            twins[name_key(code)].append(code)
+        shown = {
+            code: f"{code} (form {number})" if len(alike) > 1 else code
+            for alike in twins.values()
+            for number, code in enumerate(alike, 1)
+        }
+        return {code: f"{self.name} code {shown.get(code.strip(), names[code])}" for code in names}
 
     @cached_property
     def concepts(self) -> pd.DataFrame:
@@ -218,18 +240,16 @@ class _Domain:
         return codes.where(codes.str.contains("[A-Za-z]{3}"), "").map(name_key)
 
     def _by_code(self, typed: str) -> _Match:
-        """A diagnosis code covers the longer codes under it. Dots, padding and case are ignored."""
-        code, plain = _plain_code(typed), self.used["plain"]
-        if not code:
+        """A source code or a concept's own, as either may be the one that a record has."""
+        if not _plain_code(typed):
             return _Match()
-        matches = plain == code
-        if self.name == "condition" and _ICD_10.fullmatch(code):
-            matches |= plain.str.startswith(code)
-        elif self.name == "condition" and _ICD_9.fullmatch(code):
-            matches |= plain.str.startswith(code) & (plain.str.len() <= 5)
-        coded = self.concepts.index[_plain(self.concepts["concept_code"].astype("str")) == code]
-        listed, rows = self._under(coded.tolist()), self.used[matches]
-        standard = rows["concept_id"].map(self.concepts["name"]).dropna().unique()
+        coded = self.concepts.index[self._covers(typed, self.concepts["concept_code"])]
+        listed, rows = (
+            self._under(coded.tolist()),
+            self.used[self._covers(typed, self.used["code"])],
+        )
+        found = pd.concat([rows, self.used[self.used["source_id"].isin(coded)]])
+        standard = found["concept_id"].map(self.concepts["name"]).dropna().unique()
         title = standard[0] if len(standard) == 1 else listed.title
         return replace(
             listed,
@@ -237,6 +257,28 @@ class _Domain:
             codes=frozenset(rows["code"]),
             title=title or f"{self.name} code {typed.strip()}",
         )
+
+    def _covers(self, typed: str, written: pd.Series) -> pd.Series:
+        """A diagnosis code covers the longer ones under it. Dots and padding are ignored."""
+        written, typed = written.astype("str").str.strip(), typed.strip()
+        code = _plain_code(typed)
+
+        def matching(plain: pd.Series, start: str) -> pd.Series:
+            if self.name == "condition" and _ICD_10.fullmatch(code.upper()):
+                return plain.str.startswith(start)
+            if self.name == "condition" and _ICD_9.fullmatch(code):
+                return plain.str.startswith(start) & (plain.str.len() <= 5)
+            return plain == start
+
+        plain = _undotted(written)
+        keeps_case = written.isin(case_codes(written.dropna())) & (not _DOTTED.fullmatch(typed))
+        found = matching(plain, code).where(keeps_case, matching(plain.str.upper(), code.upper()))
+        # Only the dot tells ICD-9's E880.9, a fall, from ICD-10's E88.09, a metabolic disorder.
+        dots = written.str.find(".").where(written.str.fullmatch(_DOTTED.pattern))
+        if _DOTTED.fullmatch(typed):
+            return found & (dots.isna() | (dots == typed.index(".")))
+        is_literal = (dots[found] == len(code)).any()
+        return found & ~(dots > len(code)) & ~((dots < len(code)) & is_literal)
 
     def _under(self, roots: list[int]) -> _Match:
         """These concepts and their descendants, as far as the records use them."""
@@ -259,10 +301,15 @@ class _Domain:
 
 
 def _plain(codes: pd.Series) -> pd.Series:
+    """Without dots, and in capitals unless the case carries meaning, as in Read's codes."""
+    codes = codes.str.strip()
+    return _undotted(codes.where(codes.isin(case_codes(codes.dropna())), codes.str.upper()))
+
+
+def _undotted(codes: pd.Series) -> pd.Series:
     """In ICD-9's 401.0 the zero counts. After more digits it is what a float leaves."""
-    codes = codes.str.strip().str.upper().str.replace(r"^(\d{4,})\.0$", r"\1", regex=True)
-    return codes.str.replace(".", "", regex=False)
+    return codes.str.replace(r"^(\d{4,})\.0$", r"\1", regex=True).str.replace(".", "", regex=False)
 
 
 def _plain_code(code: str) -> str:
-    return str(_plain(pd.Series([code]))[0])
+    return str(_undotted(pd.Series([code.strip()]))[0])
