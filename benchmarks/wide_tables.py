@@ -20,7 +20,7 @@ from causalstory.grounding.columns import is_number
 from causalstory.grounding.variables import Design, Kind, flag_or_categorical, numeric
 from causalstory.study.comparison.diagnostics import diagnose
 
-SIZES = (100, 200, 500, 2000)
+SIZES = (100, 200, 500)
 STRENGTHS = (0.5, 1.0, 1.5)
 OUTCOMES = ("binary", "measured")
 GAPS = ("a group", "a range", "separation")
@@ -143,11 +143,11 @@ def coverage(rng, runs, analyse=by_engine, sizes=SIZES, strengths=STRENGTHS):
 def overlap(rng, runs):
     row("Patients", *GAPS)
     for size in SIZES:
-        row(size, *(shares(rng, runs // 5, by_engine, size, 1, "measured", g)[1] for g in GAPS))
+        row(size, *(shares(rng, runs // 20, by_engine, size, 1, "measured", g)[1] for g in GAPS))
 
 
 def assess(rng, runs):
-    coverage(rng, runs // 5, by_assess, sizes=(200, 500), strengths=(1.0,))
+    coverage(rng, runs // 10, by_assess, sizes=(200,), strengths=(1.0,))
 
 
 def main():
@@ -155,7 +155,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--seed", type=int, default=2027)
-    parser.add_argument("--runs", type=int, default=600)
+    parser.add_argument("--runs", type=int, default=1000)
     options = parser.parse_args()
     for name in options.parts:
         parts[name](np.random.default_rng([options.seed, len(name)]), options.runs)

@@ -35,7 +35,7 @@ def learn_coding(visits: Visits, columns: Names) -> Coding:
         if holds_numbers(visits, name) or visits.recorded.frame[name].isna().all():
             coding[name] = None
             continue
-        levels = sorted(visits.recorded.labels(name).dropna().unique(), key=label_key)
+        levels = sorted(sorted(visits.recorded.labels(name).dropna().unique()), key=label_key)
         if len(levels) > MOST_LEVELS:
             raise LimitError(
                 f"{name!r} has {len(levels):,} different texts ({listed(levels, most=3)}); "

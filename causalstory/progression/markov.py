@@ -31,7 +31,7 @@ from causalstory.progression.multistate.moves import (
     states_in,
 )
 from causalstory.progression.multistate.structure import Jumps
-from causalstory.progression.optimise import best_of, maximise
+from causalstory.progression.optimise import maximise
 from causalstory.progression.reading import VisitSource
 from causalstory.progression.ties import deaths_stand, final_rows
 from causalstory.progression.visits import Visits, are_numbers
@@ -102,7 +102,8 @@ class MarkovModel(ChainModel):
             start = _expectation_maximisation(chain, start, self.max_iter)
         _log.info("Estimating the rates")
         found = [maximise(chain, start, self.max_iter)]
-        self._keep(chain, best_of(found, "The Markov model", "fewer transitions or covariates"))
+        advice = "fewer transitions or covariates"
+        self._keep(chain, self._best(found, jumps, "The Markov model", advice))
         return self
 
     def predict_proba(self, table: VisitSource) -> pd.DataFrame:

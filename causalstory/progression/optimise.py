@@ -38,6 +38,7 @@ class Optimum:
     parameters: np.ndarray
     log_likelihood: float
     converged: bool
+    is_cut_short: bool = False
 
 
 def maximise(
@@ -55,7 +56,7 @@ def maximise(
     options = {"maxiter": max_iter, "maxfun": 3 * max_iter + 20, "maxcor": 30, "ftol": tolerance}
     found = minimize(loss, start, jac=True, method="L-BFGS-B", options=options)
     level = np.abs(found.jac).max() < 1e-5 * max(abs(found.fun), 1000)
-    return Optimum(found.x, -float(found.fun), bool(level and found.fun < 1e12))
+    return Optimum(found.x, -float(found.fun), bool(level and found.fun < 1e12), found.status == 1)
 
 
 def climbs(

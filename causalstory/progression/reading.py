@@ -56,8 +56,7 @@ def read_visits(
     # Sorted by label, so that the order of the rows changes no fold and no result.
     codes, names = pd.factorize(visits.frame[subject])
     visits = visits.take(np.lexsort([visits.times, _sort_ranks(names)[codes]]))
-    if np.isinf(visits.times).any():
-        raise InputError(f"{visits.place(np.isinf(visits.times).argmax())}: {time} is infinite.")
+    visits.refuse_vast(str(time), visits.times)
     return visits if repeats else refuse_duplicates(visits)
 
 

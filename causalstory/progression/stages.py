@@ -20,7 +20,7 @@ from causalstory.progression.multistate.likelihood import Chain, Sweep
 from causalstory.progression.multistate.moves import parse_moves
 from causalstory.progression.multistate.signs import Grades, Measurements
 from causalstory.progression.multistate.structure import Jumps
-from causalstory.progression.optimise import best_of, climbs
+from causalstory.progression.optimise import climbs
 from causalstory.progression.reading import VisitSource
 from causalstory.progression.ties import deaths_stand
 from causalstory.progression.visits import Visits
@@ -99,12 +99,15 @@ class StageModel(ChainModel):
         self._learn_covariates(visits)
         rng = np.random.default_rng(self.random_state)
         guesses = [signs.guess(visits, rng if n else None) for n in range(max(self.n_starts, 1))]
-        self.exact_ = self._exact_deaths(self._jumps(visits, guesses[0][0]))
+        jumps = self._jumps(visits, guesses[0][0])
+        self.exact_ = self._exact_deaths(jumps)
         chain = self._chain(visits)
         starts = [self._starting_values(visits, chain, *guess) for guess in guesses]
         self._possible(visits, chain, starts[0])
         found = climbs(chain, starts, self.max_iter, "the stages")
-        self._keep(chain, best_of(found, "The stage model", "fewer stages or transitions"))
+        self._keep(
+            chain, self._best(found, jumps, "The stage model", "fewer stages or transitions")
+        )
         self.optima_ = [optimum.log_likelihood for optimum in found if optimum.converged]
         self.bic_ = len(self.parameters_) * np.log(len(visits.subjects)) - 2 * self.log_likelihood_
         _, first, shown = chain.split(self.parameters_)

@@ -10,12 +10,14 @@ import pandas as pd
 
 from causalstory.errors import InputError, UnknownNameError
 from causalstory.files.tables import Table
-from causalstory.files.values import WHOLE_NUMBER, label_key
+from causalstory.files.values import VAST, WHOLE_NUMBER, find_level, label_key, levels_by_key
 from causalstory.wording import counted, listed
 
 __all__ = ["Visits", "are_numbers", "label"]
 
 _NO_STATE = ("unknown", "missing", "not known", "not recorded", "not done", "n/a")
+# In powers of ten, between one of the larger values of a column and the next.
+_WIDEST_GAP = 7
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,9 +94,21 @@ class Visits:
         if not pd.api.types.is_numeric_dtype(cells):
             cells = self.table.numbers(name).loc[cells.index]
         values = cells.to_numpy(float, na_value=np.nan, copy=True)
-        if np.isinf(values).any():
-            raise InputError(f"{self.place(np.isinf(values).argmax())}: {name} is infinite.")
+        self.refuse_vast(name, values)
         return values
+
+    def refuse_vast(self, name: str, values: np.ndarray) -> None:
+        """A fill value or a slip such as 1e200 would overflow a fit, or drown every other row."""
+        sizes = np.unique(np.abs(values[np.isfinite(values) & (values != 0)]))
+        upper = np.log10(sizes[(len(sizes) - 1) // 2 :])
+        beyond = upper[1:][(np.diff(upper) > _WIDEST_GAP) & (upper[1:] > _WIDEST_GAP)]
+        is_vast = np.abs(values) >= min(VAST, 10 ** beyond.min(initial=300) / 2)
+        if is_vast.any():
+            value = values[is_vast][0]
+            what = "infinite" if np.isinf(value) else f"{value:g}, far too large to be a true value"
+            raise InputError(
+                f"{self.place(is_vast.argmax())}: {name} is {what}. Correct it, or empty the cell."
+            )
 
     def labels(self, name: str, known: Sequence[str] = ()) -> pd.Series:
         """A column as text, with each label that is `known` spelt as it is there."""
@@ -103,13 +117,16 @@ class Visits:
             written = self.table.text(name).groupby(self.table.inferred(self.column(name)))
             cells = cells.map(written.agg(lambda answers: answers.mode()[0]))
         codes, distinct = pd.factorize(cells)
-        spellings = {label_key(text): text for text in known}
-        texts = [spellings.get(label_key(text), text) for text in map(label, distinct)]
+        spellings = levels_by_key(known)
+        texts = [find_level(text, spellings) or text for text in map(label, distinct)]
         return pd.Series(np.array([*texts, None], object)[codes], cells.index, "str")
 
     def states(self, name: str, known: Sequence[str] = ()) -> pd.Series:
         """The `labels` of a disease's states, of which "unknown" is none unless it is `known`."""
         labels = self.labels(name, known)
+        codes, distinct = pd.factorize(labels)
+        as_numbers = pd.to_numeric(pd.Series([*distinct, None]), errors="coerce").to_numpy(float)
+        self.refuse_vast(name, as_numbers[codes])
         blanks = [text for text in labels.dropna().unique() if label_key(text) in _NO_STATE]
         return labels.mask(labels.isin(set(blanks) - set(known)))
 

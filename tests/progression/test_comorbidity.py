@@ -242,6 +242,9 @@ def test_icd_codes_and_names_have_one_spelling_but_read_codes_keep_their_case():
     visits = read_visits(pd.DataFrame({"id": 1, "t": range(6), "code": written}), "id", "t")
     expected = ["I50.9", "I50.9", "heart failure", "heart failure", "137L.", "137l."]
     assert mentions_of(visits, ["code"]).tolist() == expected
+    written = ["G30..", "g30..", "E11z.", "E11Z.", "XaIQi", "XaIQI"]
+    visits = read_visits(pd.DataFrame({"id": 1, "t": range(6), "code": written}), "id", "t")
+    assert mentions_of(visits, ["code"]).tolist() == written
 
 
 def test_descriptions_that_fit_no_code_are_refused():

@@ -198,3 +198,27 @@ def test_any_text_gives_moves_between_the_states_or_a_message():
             assert (moves[:, 0] != moves[:, 1]).all() and moves.max() < len(states)
             read += 1
     assert read > 10
+
+
+def test_a_common_move_that_is_not_allowed_is_named():
+    table = panel(300)
+    allowed = "1-2, 2-1, 2-3, 3-2, 3-4"
+    assert "→ 4 is not allowed" in markov(transitions=allowed).fit_report(table, 2).cautions[0]
+    with pytest.raises(FitError, match=r"often show .*1 → 4 \(\d+ times\).*--transitions"):
+        markov(transitions=allowed, max_iter=2).fit(table)
+    cautions = markov(transitions=f"{allowed}, 1-4, 2-4").fit_report(table, 2).cautions
+    assert not any("not allowed" in caution for caution in cautions)
+
+
+def test_a_code_for_unknown_is_not_taken_for_a_state():
+    table = records([1, 99, 2], [1, 1, 2], [1, 2, 2])
+    with pytest.raises(InputError, match=r"subject s0.* 99, which looks like a code for unknown"):
+        markov().fit(table)
+    assert markov(states=[1, 99, 2]).fit(table).states_ == ["1", "99", "2"]
+    assert "99" in markov().fit(records([1, 2, 99], [1, 1, 2], [1, 2, 2])).states_
+
+
+def test_a_slip_for_a_common_state_is_refused_with_its_row():
+    table = records(*[["mild", "severe"]] * 10, ["mild", "sevree"])
+    with pytest.raises(InputError, match=r"s10\): state is 'sevree', .* slip for 'severe'"):
+        markov().fit(table)

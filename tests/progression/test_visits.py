@@ -149,3 +149,25 @@ def test_a_death_on_the_day_of_the_last_visit_suits_each_model():
 def test_ids_that_a_spreadsheet_rounded_are_refused_since_they_merge_subjects(tmp_path):
     with pytest.raises(InputError, match="line 2: a spreadsheet has rounded the id"):
         visits_of(tmp_path, "id,t,x\n1.23E+15,0,a\n1.23E+15,1,b\n1.23E+15,0.5,a\n")
+
+
+@pytest.mark.parametrize("vast", ["1e200", "-1e12", "9.97e36"])
+def test_a_vast_value_is_refused_with_its_row(tmp_path, vast):
+    visits = visits_of(tmp_path, f"id,t,x\n2,0,3\n2,1,{vast}\n1,0,1\n1,1,2\n")
+    for read in (visits.numbers, visits.states):
+        with pytest.raises(InputError, match=r"line 3 \(subject 2\): x is .*far too large"):
+            read("x")
+    with pytest.raises(InputError, match=r"line 4 .*t is .*far too large"):
+        visits_of(tmp_path, f"id,t\n1,1\n1,2\n1,{vast}\n")
+
+
+def test_values_that_span_many_orders_of_magnitude_are_kept(tmp_path):
+    loads = [1e-12, 0, 20, 50, 4e4, 3e9]
+    text = "id,t,x\n" + "".join(f"1,{t},{x}\n" for t, x in enumerate(loads))
+    assert visits_of(tmp_path, text).numbers("x").tolist() == loads
+
+
+def test_read_codes_keep_their_case_as_levels(tmp_path):
+    visits = visits_of(tmp_path, "id,t,x\n1,0,137l.\n1,1,137L.\n1,2,None\n1,3,none\n")
+    coding = learn_coding(visits, "x")
+    assert visits.level_codes("x", coding["x"]).tolist() == [1, 0, 2, 2]

@@ -9,8 +9,9 @@ import pandas as pd
 from causalstory.arguments import as_names
 from causalstory.concepts.names import name_key
 from causalstory.errors import InputError, UnknownNameError
+from causalstory.files.codes import case_codes
 from causalstory.files.tables import TableSource, read_table
-from causalstory.progression.comorbidity.windows import plain_code
+from causalstory.progression.comorbidity.windows import plain_codes
 
 if TYPE_CHECKING:
     from causalstory.kg.graph import KnowledgeGraph
@@ -29,7 +30,8 @@ def read_titles(source: TableSource | None) -> dict[str, str]:
         return {}
     table = read_table(source, required=["code", "description"], aliases=_TITLE_HEADINGS)
     pairs = pd.concat([table.text("code"), table.text("description")], axis=1).dropna()
-    return {plain_code(code): title for code, title in pairs.itertuples(index=False)}
+    plain = plain_codes(table.text("code").dropna().unique())
+    return {plain[code]: title for code, title in pairs.itertuples(index=False)}
 
 
 def resolve_anchors(
@@ -45,9 +47,7 @@ def resolve_anchors(
     owner_of: dict[str, str] = {}
     for name, patterns in wanted.items():
         if as_names(patterns) or knowledge is None:
-            codes = [
-                c for given in as_names(patterns) for c in _matching(plain_code(given), titles)
-            ]
+            codes = [c for given in as_names(patterns) for c in _matching(given, titles)]
         else:
             codes = _known_as(name, titles, knowledge)
         resolved[name] = sorted(set(codes))
@@ -60,7 +60,9 @@ def resolve_anchors(
     return resolved
 
 
-def _matching(pattern: str, titles: Mapping[str, str]) -> list[str]:
+def _matching(typed: str, titles: Mapping[str, str]) -> list[str]:
+    is_exact = any(fnmatchcase(code, typed) for code in case_codes(titles))
+    pattern = typed if is_exact else plain_codes([typed], titles)[typed]
     if codes := [code for code in titles if code == pattern or fnmatchcase(code, pattern)]:
         return codes
     problem = f"The anchor {pattern!r} is not among the codes that are common enough to model."

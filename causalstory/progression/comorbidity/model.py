@@ -157,7 +157,7 @@ class ComorbidityModel(ProgressionModel):
         if visits.dated != self._fitted()["dated_"]:
             kind = "dates" if self.dated_ else "numbers"
             raise InputError(f"The model needs {kind} in {self.time!r}, as when it was fitted.")
-        mentions = mentions_of(visits, self.columns_)
+        mentions = mentions_of(visits, self.columns_, self.titles_)
         if not mentions.isin(self.titles_).any():
             raise InputError(
                 f"None of the codes in {visits.table.name} ({listed(mentions.unique(), most=3)}) "

@@ -1,7 +1,7 @@
 """Diagnosis codes, binned into windows of time. A window with no row is not an observation."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,6 +11,7 @@ from scipy import sparse
 
 from causalstory.arguments import Names
 from causalstory.errors import InputError
+from causalstory.files.codes import case_codes
 from causalstory.files.values import label_key
 from causalstory.progression.multistate.dynamics import Panel
 from causalstory.progression.predictors import named_columns
@@ -23,7 +24,7 @@ __all__ = [
     "bin_codes",
     "code_columns",
     "mentions_of",
-    "plain_code",
+    "plain_codes",
     "usual_window",
     "window_length",
 ]
@@ -88,7 +89,7 @@ def code_columns(visits: Visits, named: Names) -> list[str]:
     )
 
 
-def mentions_of(visits: Visits, columns: Sequence[str]) -> pd.Series:
+def mentions_of(visits: Visits, columns: Sequence[str], known: Iterable[str] = ()) -> pd.Series:
     """Every code, indexed by its row of `visits`. A cell may list several."""
     cells = [visits.table.text(n).loc[visits.frame.index].reset_index(drop=True) for n in columns]
     codes = pd.concat(cells).dropna()
@@ -96,11 +97,19 @@ def mentions_of(visits: Visits, columns: Sequence[str]) -> pd.Series:
     if codes.str.contains("[;|]").any():
         codes = codes.str.split(r"\s*[;|]\s*", regex=True).explode()
     codes = codes[~codes.isin({"", *EMPTY_MARKS})]
-    return codes.map({code: plain_code(code) for code in codes.unique()})
+    return codes.map(plain_codes(codes.unique(), known))
 
 
-def plain_code(code: str) -> str:
-    """One spelling of an ICD code or of a name. Other codes, such as Read's, keep their case."""
+def plain_codes(codes: Collection[str], known: Iterable[str] = ()) -> dict[str, str]:
+    """One spelling of an ICD code or of a name. Other codes, such as Read's, keep their case.
+
+    `known` are further codes of the same data, which help to tell the coding system.
+    """
+    exact = case_codes([*codes, *known])
+    return {code: code if code in exact else _plain_code(code) for code in codes}
+
+
+def _plain_code(code: str) -> str:
     key = label_key(code)
     if _ICD_CODE.fullmatch(key):
         return key.upper()

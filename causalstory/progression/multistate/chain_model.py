@@ -1,20 +1,28 @@
 """What `MarkovModel` and `StageModel` share: covariates, gaps and the fitted dynamics."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from causalstory.errors import InputError, LimitError, UnknownNameError
+from causalstory.errors import FitError, InputError, LimitError, UnknownNameError
 from causalstory.progression.features import Coding, carried_forward, encode
 from causalstory.progression.model import ProgressionModel
 from causalstory.progression.multistate.dynamics import Dynamics, Panel
 from causalstory.progression.multistate.likelihood import Chain
 from causalstory.progression.multistate.moves import move_names, parse_effects
-from causalstory.progression.optimise import Optimum, covariance, intervals, share_intervals
+from causalstory.progression.multistate.structure import Jumps
+from causalstory.progression.optimise import (
+    Optimum,
+    best_of,
+    covariance,
+    intervals,
+    share_intervals,
+)
 from causalstory.progression.reading import read_visits
 from causalstory.progression.visits import Visits
+from causalstory.wording import listed
 
 __all__ = ["MOST_PARAMETERS", "MOST_STEPS", "ChainModel"]
 
@@ -118,6 +126,23 @@ class ChainModel(ProgressionModel):
 
     def _dynamics(self) -> Dynamics:
         return Dynamics(len(self.states_), self.moves_, self.effect_numbers_, bool(self.step))
+
+    def _best(self, optima: Sequence[Optimum], jumps: Jumps, what: str, advice: str) -> Optimum:
+        """Rates run off to infinity to mimic a move that is not allowed, and no patience helps."""
+        self.left_out_ = [[*jump, times] for jump, times in jumps.left_out(self.moves_).items()]
+        if self.left_out_ and not any(each.converged for each in optima):
+            seen = (
+                f"{self.states_[source]} → {self.states_[target]} ({times:,} times)"
+                for source, target, times in self.left_out_
+            )
+            is_cut_short = all(each.is_cut_short for each in optima)
+            raise FitError(
+                f"{what} did not converge. The data often show {listed(seen)}, but the allowed "
+                f"moves are only {self._allowed()}. Add what is missing with --transitions."
+                + " If nothing is, raise --max-iter."
+                * is_cut_short
+            )
+        return best_of(optima, what, advice)
 
     def _keep(self, chain: Chain, optimum: Optimum) -> None:
         self.parameters_, self.log_likelihood_ = optimum.parameters, optimum.log_likelihood

@@ -9,11 +9,12 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
+from rapidfuzz.distance import OSA
 from scipy.sparse.csgraph import shortest_path
 
 from causalstory.arguments import Names, as_names
 from causalstory.errors import InputError, LimitError, UnknownNameError
-from causalstory.files.values import label_key
+from causalstory.files.values import find_level, levels_by_key
 from causalstory.progression.visits import Visits, are_numbers, label
 from causalstory.wording import listed
 
@@ -28,6 +29,8 @@ __all__ = [
 ]
 
 MOST_STATES = 15
+_MOST_SLIPS = 2
+_GAP_CODES = (77, 88, 98, 99, 888, 999, 9999)
 
 # Which changes in rank each named pattern allows among the living states.
 _PATTERNS = {
@@ -47,24 +50,52 @@ def states_in(visits: Visits, column: str, order: Names) -> list[str]:
             f"{column!r} has {len(states):,} different values ({listed(states, most=5)}); a model "
             f"may have at most {MOST_STATES} states. For a measurement, use `stages --measure`."
         )
-    if len(set(map(label_key, states))) < max(len(states), 2):
+    if len(levels_by_key(states)) < max(len(states), 2):
         found = listed(states, most=5) or "none"
         raise InputError(f"A model needs two or more different states of {column!r}; got {found}.")
     if as_names(order):
         return states
     if are_numbers(states):
+        _refuse_gap_codes(visits, column, seen)
         return sorted(states, key=float)
+    _refuse_slips(visits, column, seen)
     lateness = pd.Series(visits.ranks / np.diff(visits.starts)[visits.owners], seen.index)
     return list(lateness.groupby(seen).mean().sort_values(kind="stable").index)
 
 
+def _refuse_gap_codes(visits: Visits, column: str, seen: pd.Series) -> None:
+    """A 99 among 1, 2 and 3 may be a death, but not if subjects come back from it."""
+    numbers = seen.astype(float).to_numpy()
+    is_code = np.isin(np.abs(numbers), _GAP_CODES) | (numbers == -9)
+    others = np.where(is_code, np.nan, numbers)
+    is_left = np.isin(visits.previous(numbers), numbers[is_code]) & ~np.isnan(others)
+    if is_left.any() and np.nanmax(np.abs(others)) <= MOST_STATES:
+        row = np.flatnonzero(is_code & (numbers == visits.previous(numbers)[is_left][0]))[0]
+        raise InputError(
+            f"{visits.place(row)}: {column} is {numbers[row]:g}, which looks like a code for "
+            "unknown. Empty such cells, or if it is a state, list them all with --states."
+        )
+
+
+def _refuse_slips(visits: Visits, column: str, seen: pd.Series) -> None:
+    """A word at one or two visits that is a letter away from a common state."""
+    counts = seen.value_counts()
+    words = counts[counts.index.str.fullmatch(r"[^\W\d]{4,}")]
+    for rare in words.index[words <= _MOST_SLIPS]:
+        for common in words.index[words >= 5 * _MOST_SLIPS]:
+            if OSA.distance(rare.casefold(), common.casefold()) == 1:
+                raise InputError(
+                    f"{visits.place((seen == rare).argmax())}: {column} is {rare!r}, which looks "
+                    f"like a slip for {common!r}. Correct it, or list the states with --states."
+                )
+
+
 def state_number(state: object, states: Sequence[str]) -> int:
-    keys = list(map(label_key, states))
-    if label_key(label(state)) not in keys:
+    if (found := find_level(label(state), levels_by_key(states))) is None:
         raise UnknownNameError(
             f"There is no state {label(state)!r}. The states are {listed(states)}."
         )
-    return keys.index(label_key(label(state)))
+    return states.index(found)
 
 
 def parse_moves(
@@ -145,10 +176,10 @@ def _move(item: Names, states: Sequence[str]) -> tuple[int, int]:
     if len(pair := as_names(item)) == 2:
         return state_number(pair[0], states), state_number(pair[1], states)
     # A state's own name may hold a hyphen, so every place to split is tried.
-    text, keys = str(item), list(map(label_key, states))
+    text, by_key = str(item), levels_by_key(states)
     for mark in re.finditer("->|[->→]", text):
         source, target = text[: mark.start()].strip(), text[mark.end() :].strip()
-        if label_key(source) in keys and label_key(target) in keys:
+        if find_level(source, by_key) and find_level(target, by_key):
             return state_number(source, states), state_number(target, states)
     raise InputError(
         f"Cannot read the transition {text.strip()!r}. Write FROM-TO with the states "

@@ -24,6 +24,8 @@ _NEEDED_GAIN = 3.84 / 2
 
 _NEGLIGIBLE_MOVES = 0.01
 _RARELY = 0.03
+_FEWEST_JUMPS = 5
+_MOST_NAMED = 3
 _MOST_ITERATIONS = 300
 _ROUGH = 1e-9
 _FEWEST_GAPS_TO_COMPARE = 30
@@ -68,6 +70,16 @@ class Jumps:
         later = self.later
         needed = fewest_moves(moves, self.n_states)[self.codes[later - 1], self.codes[later]]
         return later[needed > self.gaps[later] if self.discrete else np.isinf(needed)]
+
+    def left_out(self, moves: np.ndarray) -> dict[tuple[int, int], int]:
+        """The few commonest jumps that are no allowed move and not rare, with their counts."""
+        counts = self.counts() * (1 - np.eye(self.n_states, dtype=int))
+        fewest = max(_FEWEST_JUMPS, _RARELY * counts.sum())
+        counts[*moves.T] = 0
+        common = sorted(
+            map(tuple, np.argwhere(counts >= fewest).tolist()), key=lambda j: -counts[j]
+        )
+        return {jump: int(counts[jump]) for jump in common[:_MOST_NAMED]}
 
     def crude(self, moves: np.ndarray) -> np.ndarray:
         """Starting values: the jumps seen, over the time or the steps spent in each state."""

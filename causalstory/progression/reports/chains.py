@@ -1,11 +1,14 @@
 """The parts of a report that observed and hidden multi-state models share."""
 
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.base import clone
 
+from causalstory.errors import FitError, InputError
 from causalstory.progression.features import encode
 from causalstory.progression.multistate.chain_model import ChainModel
 from causalstory.progression.reports.folds import losses
@@ -22,6 +25,7 @@ __all__ = [
     "figures",
     "findings",
     "grade_losses",
+    "missing_move",
     "rare_states",
     "sections",
     "tables",
@@ -31,6 +35,8 @@ COUNTS_BASELINE = "counts of what followed the last state seen"
 
 _MOST_EFFECTS_SHOWN = 10
 _FEWEST_ROWS = 3
+# Of χ² on one degree of freedom, at 0.1%.
+_SURE_GAIN = 10.83
 
 
 def grade_losses(
@@ -103,6 +109,24 @@ def rare_states(visits: Visits, column: str, states: list[str]) -> list[str]:
         "Correct any that is a slip, and empty the cell of any that stands for no state."
     )
     return [caution] if rare else []
+
+
+def missing_move(model: ChainModel, visits: Visits) -> list[str]:
+    """Refit with each common jump that is no allowed move, and name the one that helps most."""
+    states, gains = model.states_, {}
+    for source, target, times in model.left_out_:
+        moves = [(states[a], states[b]) for a, b in [*model.moves_, (source, target)]]
+        with suppress(FitError, InputError):
+            wider = clone(model).set_params(transitions=moves).fit(visits)
+            gains[source, target, times] = 2 * (wider.log_likelihood_ - model.log_likelihood_)
+    if max(gains.values(), default=0) < _SURE_GAIN:
+        return []
+    (source, target, times), gain = max(gains.items(), key=lambda item: item[1])
+    return [
+        f"The move {states[source]} → {states[target]} is not allowed, but the data show it "
+        f"{times:,} times, and with it −2 log likelihood falls by {gain:,.0f}. The rates above "
+        "are bent to mimic it. If it can happen, add it with --transitions."
+    ]
 
 
 def cautions(model: ChainModel) -> list[str]:

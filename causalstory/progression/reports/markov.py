@@ -53,6 +53,7 @@ def _report(model: MarkovModel, visits: Visits, folds: int, seed: int) -> Progre
         ],
         assumptions=[_moves(model), *_ends(model), *chains.assumptions(model, visits)],
         cautions=[
+            *([] if model.transitions == "auto" else chains.missing_move(model, visits)),
             *chains.rare_states(visits, model.state, states),
             *chains.cautions(model),
             *visits.single_visit_note("says nothing about the rates"),

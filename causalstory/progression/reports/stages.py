@@ -63,6 +63,7 @@ def _report(model: StageModel, visits: Visits, folds: int) -> ProgressionResult:
         ],
         assumptions=[*_assumptions(model), *chains.assumptions(model, visits)],
         cautions=[
+            *(chains.missing_move(model, visits) if model.state else []),
             *(chains.rare_states(visits, model.state, model.states_) if model.state else []),
             *chains.cautions(model),
             *_cautions(model),
