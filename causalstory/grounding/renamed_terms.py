@@ -27,14 +27,13 @@ _MATCHING = 0.5
 
 
 class _History(NamedTuple):
-    """`cases` has a row for each quarter with reports, and a column for each term."""
+    """`cases` has a row for each quarter and a column for each term. `sizes` sums its rows."""
 
-    quarters: np.ndarray
     sizes: np.ndarray
     cases: np.ndarray
 
     def rates(self, change: int) -> tuple[np.ndarray, np.ndarray]:
-        """Each term's share of the reports before a quarter, and from it on."""
+        """Each term's share of all reactions before a quarter, and from it on."""
         before, after = slice(max(change - _WINDOW, 0), change), slice(change, change + _WINDOW)
         return self._rate(before), self._rate(after)
 
@@ -47,16 +46,18 @@ def renaming_remarks(
 ) -> Iterator[str]:
     """A sentence for each of these terms that starts or stops abruptly."""
     reactions = reports.index("reaction")
-    history = _History(**reports.cached("reactions by quarter", lambda: _count(reports)._asdict()))
+    table = reports.reaction_history()
+    cases = table.to_numpy().T
+    history = _History(cases.sum(axis=1), cases)
     names, told = list(reactions.names.values()), set()
     own = sorted(reactions.numbers[key] for key in keys)
     for vanishes in (True, False):
         for term in own:
             if term in told or (change := _change(history, term, vanishes)) is None:
                 continue
-            year, quarter = divmod(int(history.quarters[change]), 4)
+            quarter = str(table.columns[change]).replace("Q", " Q")
             verb = "vanishes from" if vanishes else "first appears in"
-            remark = f"The term {names[term]!r} {verb} the reports in {year} Q{quarter + 1}"
+            remark = f"The term {names[term]!r} {verb} the reports in {quarter}"
             other = _counterpart(history, term, change, names, knowledge)
             if other is None:
                 cause = "retired" if vanishes else "added"
@@ -68,23 +69,6 @@ def renaming_remarks(
                 "is counted too" if other in own else "is not counted: define the event with both"
             )
             yield f"{remark}. Its likely {relation} in MedDRA, {names[other]!r}, {fate}."
-
-
-def _count(reports: Reports) -> _History:
-    reactions = reports.index("reaction")
-    months = reports.column("received_date").to_numpy().astype("datetime64[M]")
-    is_dated = ~np.isnat(months)
-    quarter = np.where(is_dated, months.astype(np.int64) // 3 + 4 * 1970, 0).astype(np.int16)
-    sizes = np.bincount(quarter)
-    quarters = np.flatnonzero(sizes[1:]) + 1
-    place = np.full(len(sizes), len(quarters), np.int16)  # The undated come last, and are cut off.
-    place[quarters] = np.arange(len(quarters))
-    place = place[quarter]
-    cases = np.zeros((len(quarters), len(reactions.names)), np.int32)
-    for term in range(len(reactions.names) if len(quarters) > 1 else 0):
-        places = place[reactions.by_term(term)]
-        cases[:, term] = np.bincount(places, minlength=len(quarters) + 1)[:-1]
-    return _History(quarters, sizes[quarters], cases)
 
 
 def _change(history: _History, term: int, vanishes: bool) -> int | None:
