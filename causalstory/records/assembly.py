@@ -41,8 +41,9 @@ def assemble(
         "reactions": _each_once(reactions),
         "outcomes": outcomes.dropna().drop_duplicates(),
         "deleted": pd.DataFrame({"case_id": pd.Series(deleted, dtype="str")}),
-        "covariates": reports[own].astype(mixed),
     }
+    if own:
+        frames["covariates"] = reports[own].astype(mixed)
     tables = {kind: conformed(kind, frame) for kind, frame in frames.items()}
     return Part(origin, len(reports), (*steps, *dropped, *blanked), tuple(covariates), tables)
 
@@ -57,7 +58,7 @@ def _plausible(reports: pd.DataFrame) -> tuple[pd.DataFrame, list[Step]]:
         is_impossible = (values < 0) | (values > most)
         reports = reports.assign(**{column: values.mask(is_impossible)})
         reason = f"{noun} outside 0 to {most} {unit}, treated as missing"
-        steps += removals({reason: is_impossible.sum()}, reports[column].count(), f"{noun}s")
+        steps += removals({reason: is_impossible.sum()}, reports[column].count(), f"{noun}s", True)
     return reports, steps
 
 
@@ -82,7 +83,7 @@ def _usable(drugs: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame, list[Step]
     example = np.zeros(len(pairs), dtype=np.intp)
     example[number] = np.arange(len(number))
     names = drugs[["product", "substance"]].iloc[example].assign(rows=np.bincount(number))
-    return drugs.assign(name=number), names, list(removals(dropped, len(drugs), "drug rows"))
+    return drugs.assign(name=number), names, list(removals(dropped, len(drugs), "drug rows", True))
 
 
 def _each_once(reactions: pd.DataFrame) -> pd.DataFrame:

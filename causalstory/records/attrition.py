@@ -26,12 +26,14 @@ class Source:
     checksum: str
 
 
-def removals(counts: Mapping[str, int], remaining: int, unit: str) -> Iterable[Step]:
+def removals(
+    counts: Mapping[str, int], remaining: int, unit: str, even_empty: bool = False
+) -> Iterable[Step]:
     """A step for each reason that removed something, in order, ending at `remaining`."""
     left = remaining + sum(counts.values())
     for reason, count in counts.items():
         left -= count
-        if count:
+        if count or even_empty:
             yield Step(reason, int(count), int(left), unit)
 
 
@@ -43,7 +45,7 @@ def pooled_steps(sources: Iterable[Iterable[Step]]) -> list[Step]:
             same = pooled.get((step.step, step.unit), Step("", 0, 0))
             removed, remaining = same.removed + step.removed, same.remaining + step.remaining
             pooled[step.step, step.unit] = Step(step.step, removed, remaining, step.unit)
-    return list(pooled.values())
+    return [step for step in pooled.values() if step.removed]
 
 
 def table_steps(table: Table, unit: str) -> Iterable[Step]:

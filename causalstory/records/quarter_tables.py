@@ -67,6 +67,7 @@ COLUMNS: Mapping[str, Mapping[str, Sequence[str]]] = {
 _ESSENTIAL = {"id", "case_id", "product", "reaction", "indication", "outcome"}
 _NUMBERS = {"id", "case_id", "seq", "event", "received", "first_received", "started", "ended"}
 _CHUNK_BYTES = 2**22
+_LONGEST_BROKEN_RUN = 2**22
 _PADDING = " \t\r\x1a"  # DOS ended a file with Ctrl-Z.
 
 
@@ -139,7 +140,7 @@ def _chunks(text: io.TextIOWrapper, n_headings: int) -> Iterator[str]:
     while chunk := line + text.read(_CHUNK_BYTES) + text.readline(_CHUNK_BYTES):
         lines, size = [chunk], 0
         while (line := text.readline(_CHUNK_BYTES)) and line.count("$") + 1 < n_headings:
-            if (size := size + len(line)) > _CHUNK_BYTES:
+            if (size := size + len(line)) > _LONGEST_BROKEN_RUN:
                 break
             lines.append(line)
         yield "".join(lines)
@@ -154,15 +155,17 @@ def _split(chunk: str, headings: Sequence[str]) -> tuple[pa.Array, np.ndarray]:
     surplus = np.asarray(pc.list_value_length(fields)) - len(headings)
     # Legacy rows end in a further $. Elsewhere one surplus field is more likely a $ in the text.
     is_closed = np.asarray(pc.ends_with(lines, "$")) & (surplus == 1)
-    closes = 2 * is_closed.sum() > (~is_blank).sum()
-    if closes or "isr" in headings:
+    closes = is_closed.any() if "isr" in headings else 2 * is_closed.sum() > (~is_blank).sum()
+    is_broken = np.zeros(len(lines), dtype=bool)
+    if closes:
+        is_broken = (surplus == 0) & ~is_blank  # If only by a break in its last field.
         surplus[is_closed] = 0
     if not headings[-1]:
         surplus[surplus == -1] = 0
     surplus[is_blank] = 0
     source = np.where(is_blank | (surplus != 0), -1, np.arange(len(lines)))
-    if surplus.any():
-        mended = _mended(lines, surplus, is_blank, [*headings, *[""] * int(closes)])
+    if (is_broken := is_broken | (surplus != 0)).any():
+        mended = _mended(lines, is_broken, is_blank, [*headings, *[""] * int(closes)])
         numbers, is_row = list(mended), np.array([bool(row) for row in mended.values()], bool)
         surplus[numbers] = 0
         source[numbers] = np.where(is_row, len(lines) + np.arange(len(mended)), -1)
@@ -173,10 +176,10 @@ def _split(chunk: str, headings: Sequence[str]) -> tuple[pa.Array, np.ndarray]:
 
 
 def _mended(
-    lines: pa.Array, surplus: np.ndarray, is_blank: np.ndarray, headings: Sequence[str]
+    lines: pa.Array, is_broken: np.ndarray, is_blank: np.ndarray, headings: Sequence[str]
 ) -> dict[int, list[str]]:
     filled = np.flatnonzero(~is_blank)
-    misfits = np.flatnonzero(surplus[filled])
+    misfits = np.flatnonzero(is_broken[filled])
     mended = {}
     for run in np.split(misfits, np.flatnonzero(np.diff(misfits) > 1) + 1):
         numbers = filled[max(run[0] - 1, 0) : run[-1] + 1]

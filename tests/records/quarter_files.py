@@ -2,6 +2,8 @@
 
 import zipfile
 
+import pandas as pd
+
 MODERN = {
     "DEMO": "primaryid$caseid$caseversion$event_dt$fda_dt$age$age_cod$sex",
     "DRUG": "primaryid$drug_seq$role_cod$drugname$prod_ai$dechal$rechal",
@@ -40,6 +42,11 @@ def demo(case, version=1, *, event="", age="", unit="", sex=""):
 def removed(records):
     """What each step removed, for the steps that removed anything."""
     return {(step.step, step.unit): step.removed for step in records.attrition if step.removed}
+
+
+def assert_same(first, second):
+    for frame in ("reports", "drugs", "reactions", "outcomes"):
+        pd.testing.assert_frame_equal(getattr(first, frame), getattr(second, frame))
 
 
 def cells(frame, *columns):

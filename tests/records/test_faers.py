@@ -8,12 +8,7 @@ from benchmarks.faers_quarter import write_quarter
 from causalstory.errors import InputError
 from causalstory.records import quarter_tables
 from causalstory.records.reading import read_records
-from tests.records.quarter_files import LEGACY, MODERN, cells, demo, removed, write_zip
-
-
-def assert_same(first, second):
-    for frame in ("reports", "drugs", "reactions", "outcomes"):
-        pd.testing.assert_frame_equal(getattr(first, frame), getattr(second, frame))
+from tests.records.quarter_files import LEGACY, MODERN, assert_same, cells, demo, removed, write_zip
 
 
 def test_the_highest_version_of_a_case_is_kept_with_its_own_rows(tmp_path):

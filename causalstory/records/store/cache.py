@@ -68,18 +68,23 @@ class Cache:
         forgotten = {"_memory": OrderedDict(), "_bytes_in_memory": 0} if self.folder else {}
         return vars(self) | forgotten
 
-    def get(self, owner: str, key: object, build: Callable[[], Arrays]) -> Arrays:
+    def get(
+        self, owner: str, key: object, build: Callable[[], Arrays], lasting: bool = False
+    ) -> Arrays:
+        """The arrays are read-only. What is `lasting` stays, whoever builds it."""
         name = f"{owner}-{digest_of(_LAYOUT, key)}"
         if (found := self._recall(name)) is not None:
             return found
-        arrays = build()
+        arrays: Arrays = {each: np.asarray(array) for each, array in build().items()}
         if self.folder:
             try:
-                return self._save(self.folder, name, arrays)
+                return self._save(self.folder, name, arrays, lasting or self.is_preparing)
             except OSError:  # A reader needs no more than memory.
                 if self.is_preparing:
                     raise
-        self._memory[name] = arrays
+        arrays = self._memory[name] = {each: array.view() for each, array in arrays.items()}
+        for array in arrays.values():
+            array.flags.writeable = False
         self._bytes_in_memory += _size(arrays)
         while self._bytes_in_memory > _BYTES_IN_MEMORY and len(self._memory) > 1:
             self._bytes_in_memory -= _size(self._memory.popitem(last=False)[1])
@@ -102,11 +107,13 @@ class Cache:
             arrays = _read(self.folder / _RECENT / name)
             with suppress(OSError):
                 os.utime(self.folder / _RECENT / name)
+                if self.is_preparing:
+                    (self.folder / _RECENT / name).replace(self.folder / _PREPARED / name)
             return arrays
         return None
 
-    def _save(self, folder: Path, name: str, arrays: Arrays) -> Arrays:
-        home = folder / (_PREPARED if self.is_preparing else _RECENT)
+    def _save(self, folder: Path, name: str, arrays: Arrays, lasting: bool) -> Arrays:
+        home = folder / (_PREPARED if lasting else _RECENT)
         for each in (folder, home):
             each.mkdir(mode=0o700, exist_ok=True)
         with Scratch(inside=folder) as staging:
@@ -114,7 +121,7 @@ class Cache:
             mapped = _read(staging / name)
             (staging / name).replace(home / name)
         self._bytes_until_trim -= _size(arrays)
-        if self._bytes_until_trim < 0 and not self.is_preparing:
+        if self._bytes_until_trim < 0 and not lasting:
             self._trim(home)
         return mapped
 

@@ -5,8 +5,9 @@ Parts never change. The manifest is replaced in one step, and only that changes 
 
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ import pyarrow.parquet as pq
 from causalstory.errors import StoreError
 from causalstory.records.attrition import Source, Step
 from causalstory.records.store.cache import Cache, digest_of, from_table, to_table
-from causalstory.records.store.part import TABLES, Origin, Part, conformed
+from causalstory.records.store.part import SCHEMAS, Origin, Part, conformed
 from causalstory.records.store.report_store import ReportStore
 
 __all__ = [
@@ -67,17 +68,21 @@ class _Files(Mapping[str, pa.Table]):
 
     folder: Path
     part_id: str
+    kinds: Sequence[str]
     cache: Cache
 
     def __getitem__(self, kind: str) -> pa.Table:
-        copy = self.cache.get(self.part_id, kind, lambda: {"table": from_table(self._read(kind))})
-        return to_table(copy["table"])
+        return self.copy(kind, partial(self._read, kind))
+
+    def copy(self, kind: str, read: Callable[[], pa.Table]) -> pa.Table:
+        plain = self.cache.get(self.part_id, kind, lambda: {"table": from_table(read())}, True)
+        return to_table(plain["table"])
 
     def __iter__(self) -> Iterator[str]:
-        return iter(TABLES)
+        return iter(self.kinds)
 
     def __len__(self) -> int:
-        return len(TABLES)
+        return len(self.kinds)
 
     def _read(self, kind: str) -> pa.Table:
         path = part_folder(self.folder, self.part_id) / f"{kind}.parquet"
@@ -94,9 +99,10 @@ class _Files(Mapping[str, pa.Table]):
 
 def stored(part: Part, folder: Path, cache: Cache) -> Part:
     """A part that has just been written, now reading from its files."""
-    for kind, table in part.tables.items():
-        cache.get(part.origin.id, kind, lambda table=table: {"table": from_table(table)})  # type: ignore[misc]
-    return replace(part, tables=_Files(folder, part.origin.id, cache))
+    files = _Files(folder, part.origin.id, list(part.tables), cache)
+    for kind in SCHEMAS:
+        files.copy(kind, partial(part.tables.__getitem__, kind))
+    return replace(part, tables=files)
 
 
 def write_table(table: pa.Table, path: Path) -> None:
@@ -164,6 +170,6 @@ def part_of(folder: Path, entry: dict[str, Any], cache: Cache) -> Part:
         entry["n_reports"],
         tuple(Step(**step) for step in entry["steps"]),
         tuple(entry["covariates"]),
-        _Files(folder, entry["id"], cache),
+        _Files(folder, entry["id"], [Path(name).stem for name in entry["bytes"]], cache),
         entry["is_simulated"],
     )

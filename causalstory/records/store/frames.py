@@ -69,7 +69,7 @@ def as_frame(table: pa.Table) -> pd.DataFrame:
 
     def series(column: pa.ChunkedArray) -> pd.Categorical | pd.Series:
         if not pa.types.is_dictionary(column.type):
-            return column.to_pandas()
+            return column.to_pandas().copy()  # Arrow's own memory is read-only.
         coded = sorted_codes(column)
         categories = pd.Index(coded.dictionary.to_pandas(), dtype="str")
         return pd.Categorical.from_codes(codes_of(coded), categories, validate=False)

@@ -15,7 +15,6 @@ from causalstory.records.attrition import Source, Step
 
 __all__ = [
     "SCHEMAS",
-    "TABLES",
     "Origin",
     "Part",
     "Unread",
@@ -85,8 +84,7 @@ SCHEMAS = {
     "outcomes": pa.schema({"report": pa.int32(), "outcome": _TERM}),
     "deleted": pa.schema({"case_id": _TEXT}),
 }
-TABLES = (*SCHEMAS, "covariates")
-"""`covariates` has the user's own columns, and a row for each report if there are any."""
+"""A part with columns of the user's own has them in one more table, `covariates`."""
 
 
 @dataclass(frozen=True)

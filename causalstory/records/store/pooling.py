@@ -16,20 +16,19 @@ def pooled(
     given: Iterable[Part | Unread], held: Sequence[Part] = (), replace: bool = False
 ) -> tuple[list[Part], list[Part | Unread]]:
     """Those of a store's parts that stay, and the given sources that are new to it."""
-    kept = list(held)
-    new: list[Part | Unread] = []
+    distinct: list[Part | Unread] = []
     for source in sorted(given, key=lambda s: (s.origin.quarter, s.origin.sources, s.origin.id)):
-        if any(_is_same(source, other) for other in (*kept, *new)):
-            continue
-        for other in (*new, *kept):
-            if not (clash := _clash(source, other)):
-                continue
-            if other in new:
+        if not any(_is_same(source, other) for other in distinct):
+            if clash := next(filter(None, (_clash(source, other) for other in distinct)), None):
                 raise InputError(clash)
-            if not replace:
-                raise InputError(f"{clash} {_REPLACE}")
-            kept = [part for part in kept if part is not other]
-        new.append(source)
+            distinct.append(source)
+    new = [source for source in distinct if not any(_is_same(source, part) for part in held)]
+    kept = []
+    for part in held:
+        if not (clash := next(filter(None, (_clash(source, part) for source in new)), None)):
+            kept.append(part)
+        elif not replace:
+            raise InputError(f"{clash} {_REPLACE}")
     return kept, new
 
 

@@ -82,7 +82,7 @@ def select(
 def _all(store: ReportStore, day: int | None) -> Arrays:
     logger.info("Choosing the version of each case")
     rows, steps = standing(store, day)
-    read = pooled_steps(piece.part.steps for piece in store.pieces(np.arange(len(store))))
+    read = pooled_steps(part.steps for part in store.parts)
     unmapped, n_drugs = count_unmapped(store, rows)
     named = removals({_UNMAPPED: unmapped}, n_drugs - unmapped, "known ingredients")
     return _arrays(rows, [*read, *named, *steps], _DUPLICATES.empty_table())

@@ -138,7 +138,7 @@ def _copies(
 
 def _key(store: ReportStore, name: str) -> np.ndarray:
     def keys(part: Part) -> Arrays:
-        return store.cache.get(part.origin.id, "keys", lambda: _keys(part))
+        return store.cache.get(part.origin.id, "keys", lambda: _keys(part), lasting=True)
 
     return np.concatenate([keys(part)[name] for part in store.parts])
 

@@ -36,6 +36,7 @@ from causalstory.records.store.report_store import ReportStore
 __all__ = ["Writer", "writing"]
 
 _ENTRY = "part.json"
+_HARMLESS = (".causalstory-", ".DS_Store")
 _LOCK = ".causalstory-prepare.lock"
 
 
@@ -88,8 +89,7 @@ class Writer:
         home.parent.mkdir(mode=0o700, exist_ok=True)
         with Scratch(inside=self.folder) as staging:
             for kind, table in tables.items():
-                if table.num_columns:
-                    write_table(table, staging / f"{kind}.parquet")
+                write_table(table, staging / f"{kind}.parquet")
             yield staging
             for path in (*staging.iterdir(), staging):
                 _flush(path)
@@ -113,7 +113,8 @@ def writing(path: Path) -> Iterator[Writer]:
     check_writable(path)
     folder = path.resolve()
     is_new = not folder.exists()
-    if not is_store(folder) and any(folder.glob("[!.]*")):
+    others = (file for file in folder.glob("*") if not file.name.startswith(_HARMLESS))
+    if not is_store(folder) and any(others):
         raise StoreError(f"{path} has other files in it, and is no store. Name a new folder.")
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
