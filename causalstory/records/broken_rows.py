@@ -84,4 +84,4 @@ def _readings(fields: list[str], headings: Sequence[str]) -> Iterator[tuple[floa
             is_price = all(piece[:1].isdigit() for piece in pieces[1:])
             is_spaced = any(piece != piece.strip() for piece in pieces)
             took_a_code = pieces[0] in ("Y", "N", "U", "D")  # The lot follows the rechallenge.
-            yield any(pieces) + all(pieces) + is_price + is_spaced - 2 * took_a_code, row
+            yield any(pieces) + all(pieces) + is_price + is_spaced - 4 * took_a_code, row

@@ -18,7 +18,8 @@ from causalstory.records.store.folder import open_store
 from causalstory.records.store.frames import ingredient_frame
 from causalstory.records.store.pooling import pooled
 from causalstory.records.store.report_store import ReportStore
-from causalstory.records.store.vocabulary import code_digest
+from causalstory.records.store.versions import history
+from causalstory.records.store.vocabulary import TABLE_OF, code_digest
 from causalstory.records.store.writing import writing
 
 __all__ = ["prepare"]
@@ -69,6 +70,10 @@ def _build_indexes(reports: Reports) -> None:
     logger.info("Counting indications and reactions")
     changed(reports).given_for(())
     changed(reports).reaction_history()
+    # The search for duplicates has built these, and they stay only if they are asked for.
+    history(reports.store)
+    for column in TABLE_OF:
+        changed(reports, keep_duplicates=True).index(column)
 
 
 def _resolved(reports: Reports) -> dict[str, pa.Table]:

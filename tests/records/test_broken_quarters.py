@@ -3,7 +3,6 @@
 import random
 import shutil
 
-import pandas as pd
 import pytest
 
 from causalstory.errors import InputError
@@ -129,5 +128,5 @@ def test_an_event_in_a_long_course_is_not_after_a_later_short_one(tmp_path, end)
     reports = read_records(
         write_zip(tmp_path, "22Q1", DEMO=[demo(1, event="20190601")], THER=therapy)
     )
-    found = courses(reports, pd.RangeIndex(1).to_numpy(), frozenset(["aspirin"]), frozenset())
+    found = courses(reports, frozenset(["aspirin"]), frozenset())
     assert found["timing"].tolist() == [Timing.PLAUSIBLE]

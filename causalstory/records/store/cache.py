@@ -63,6 +63,7 @@ class Cache:
         self._memory: OrderedDict[str, Arrays] = OrderedDict()
         self._bytes_in_memory = 0
         self._bytes_until_trim = 0
+        self._in_use: set[str] = set()
 
     def __getstate__(self) -> dict[str, Any]:
         forgotten = {"_memory": OrderedDict(), "_bytes_in_memory": 0} if self.folder else {}
@@ -73,6 +74,8 @@ class Cache:
     ) -> Arrays:
         """The arrays are read-only. What is `lasting` stays, whoever builds it."""
         name = f"{owner}-{digest_of(_LAYOUT, key)}"
+        if self.is_preparing:
+            self._in_use.add(name)
         if (found := self._recall(name)) is not None:
             return found
         arrays: Arrays = {each: np.asarray(array) for each, array in build().items()}
@@ -93,6 +96,12 @@ class Cache:
     def keep_only(self, owners: Collection[str]) -> None:
         for file in self.folder.glob("*/*-*") if self.folder else ():
             if file.parent.name in (_PREPARED, _RECENT) and file.name.split("-")[0] not in owners:
+                file.unlink(missing_ok=True)
+
+    def drop_unused(self, owner: str) -> None:
+        """What an earlier release prepared, and this `prepare` has had no use for."""
+        for file in self.folder.glob(f"{_PREPARED}/{owner}-*") if self.folder else ():
+            if file.name not in self._in_use:
                 file.unlink(missing_ok=True)
 
     def _recall(self, name: str) -> Arrays | None:

@@ -67,6 +67,7 @@ class Writer:
             with self._staged(home, resolved):
                 pass
         self._write_manifest(store.parts, f"resolved/{name}")
+        self.cache.drop_unused(store.id)
 
     def clear_away(self) -> None:
         """Parts that were only just replaced stay until the next time, for whoever is reading."""
