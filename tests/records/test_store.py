@@ -73,7 +73,7 @@ def test_as_of_a_quarter_is_what_the_quarters_until_then_give(quarters, store):
         then, files = cs.read_records(store, as_of=as_of), cs.read_records(quarters[:number])
         pd.testing.assert_frame_equal(then.reports, files.reports)
         pd.testing.assert_frame_equal(then.reactions, files.reactions)
-        # A product whose substance only a later quarter gives is the one thing that is better known.
+        # Only a product whose substance a later quarter gives is better known.
         given = (each.drugs.query("mapping == 'reported'") for each in (then, files))
         assert len({str(cells(rows, "report", "product", "role")) for rows in given}) == 1
     within = cs.read_records(store, as_of="2023-05-10").column("received_date")
