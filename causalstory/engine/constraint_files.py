@@ -67,7 +67,7 @@ def _sections(text: str, name: str) -> dict[str, list[_Line]]:
     sections: dict[str, list[_Line]] = {section: [] for section in _SECTIONS}
     current, separator = None, " "
     for number, raw in enumerate(text.splitlines(), start=1):
-        line, where = raw.replace("\t", " ").strip(), f"{name}, line {number}"
+        line, where = re.sub(r"\s", " ", raw).strip(), f"{name}, line {number}"
         if not line or line.startswith(("//", "#")):
             continue
         keyword = line.lower().rstrip(",; ")

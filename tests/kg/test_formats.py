@@ -285,9 +285,34 @@ def test_semmeddb_gives_every_gene_however_it_was_saved(load, form):
     assert not knowledge.sources[0].skipped
 
 
+@pytest.mark.parametrize("pmid", ["16530475.0", "16,530,475", "16.530.475", "16\u202f530\u202f475"])
+def test_semmeddb_with_ids_that_a_spreadsheet_formatted(load, pmid):
+    knowledge = load(PREDICATION_csv=saved([[pmid] * 3 + PREDICATION[2][3:]]))
+    assert knowledge.claims()[0].evidence[0].pmid == "16530475"
+
+
 @pytest.mark.parametrize("form", [*RESAVED, "padded pipes"])
 def test_mrconso_however_it_was_saved(load, form):
     padded = "\n".join(" | ".join(row) for row in MRCONSO)
     knowledge = load(MRCONSO_RRF=RESAVED[form](MRCONSO) if form in RESAVED else padded)
     assert [knowledge.resolve(f"MESH:D{n}").name for n in range(3)] == [r[14] for r in MRCONSO]
     assert not knowledge.sources[0].skipped
+
+
+@pytest.mark.parametrize("is_resaved", [False, True])
+@pytest.mark.parametrize("first", ['"Wet lung', '"Wet" lung', '"Wet lung, left'])
+def test_a_quotation_mark_in_athena_is_text(load, first, is_resaved):
+    names = [first, *(f"disorder {n}" for n in range(1000)), 'nail of 2"']
+    rows = [[n, name, "Condition", "SNOMED", "Disorder", n] for n, name in enumerate(names)]
+    headings = "concept_id concept_name domain_id vocabulary_id concept_class_id concept_code"
+    rows.insert(0, headings.split())
+    plain = "".join("\t".join(map(str, row)) + "\n" for row in rows)
+    knowledge = load(CONCEPT_csv=saved(rows, delimiter="\t") if is_resaved else plain)
+    assert [knowledge.resolve(f"OMOP:{n}").name for n in range(len(names))] == names
+
+
+def test_a_quotation_mark_in_a_kgx_node_is_text(load):
+    names = ['"Wet lung', "gout", 'nail of 2"']
+    rows = "".join(f"X:{n}\t{name}\tbiolink:Disease\n" for n, name in enumerate(names))
+    knowledge = load(nodes_tsv=f"id\tname\tcategory\n{rows}")
+    assert [knowledge.resolve(f"X:{n}").name for n in range(3)] == names

@@ -252,6 +252,7 @@ def test_one_ontology_as_obo_and_as_owl_gives_one_graph(shared_data):
     assert supports(obo) == supports(owl)
     assert len(supports(obo)) == 97  # the file's is_a lines
     assert set(obo.names()) == set(owl.names())
+    assert not owl.sources[0].skipped
 
 
 def test_kgx_edges_meet_their_nodes(tmp_path):

@@ -15,7 +15,7 @@ from causalstory.concepts.identifiers import curie
 from causalstory.errors import InputError
 from causalstory.files.reading import plain_name
 from causalstory.files.tables import Table, read_batches
-from causalstory.kg.importers.blocks import heading_line, joint_checksum
+from causalstory.kg.importers.blocks import heading_line, joint_checksum, unquoted_batches
 from causalstory.kg.importers.claim_table import cells, has_label
 from causalstory.kg.predicates import Reading
 from causalstory.kg.source import Source, SourceBuilder, source_name
@@ -143,9 +143,10 @@ def _batches(
     builder: SourceBuilder, path: Path, columns: list[str], is_wanted: Callable[[Table], pd.Series]
 ) -> Iterator[Table]:
     """The rows that are wanted, and neither deleted nor upgraded."""
-    rows = 0
-    for table in read_batches(
-        path, required=columns, optional=["invalid_reason"], skip_ragged=True
+    rows, optional = 0, ["invalid_reason"]
+    tables = unquoted_batches(path, columns, optional, builder.skipped)
+    for table in tables or read_batches(
+        path, required=columns, optional=optional, skip_ragged=True
     ):
         builder.skipped.update(table.dropped)
         keep = is_wanted(table)

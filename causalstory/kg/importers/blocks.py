@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
 from causalstory.errors import InputError
+from causalstory.files.cells import Table
 from causalstory.files.layout import Headings
 from causalstory.files.reading import checksum, read_text_blocks
 
@@ -27,6 +28,7 @@ __all__ = [
     "opening_of",
     "read_blocks",
     "split_headings",
+    "unquoted_batches",
 ]
 
 _OPENING_CHARACTERS = 1 << 14
@@ -142,6 +144,30 @@ def read_blocks(
         skipped[f"corrupt lines of {path.name}"] += lines - len(table)
         table = pa.table([pc.utf8_trim_whitespace(each) for each in table.columns], wanted)
         yield table.filter(reduce(pc.or_, (pc.not_equal(each, "") for each in table.columns)))
+
+
+def unquoted_batches(
+    path: Path, required: Sequence[str], optional: Sequence[str], skipped: Counter[str]
+) -> Iterator[Table] | None:
+    """A tab-separated file with a row on each line, as Athena and KGX write; None for any other.
+
+    A name may open with a quotation mark. Only a cell that a spreadsheet has quoted loses them.
+    """
+    header = heading_line(opening_of(path), required)
+    if header is None or "\t" not in header or '"' in header:
+        return None
+    names = Headings(required, optional).spelling(split_headings(header), path.name)
+    wanted = [name for name in (*required, *optional) if name in names]
+
+    def unquoted(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+        is_quoted = pc.match_substring_regex(cells, '^"([^"]|"")*"$')
+        inner = pc.replace_substring(pc.utf8_slice_codeunits(cells, 1, -1), '""', '"')
+        text = pc.if_else(is_quoted, inner, cells)
+        return pc.if_else(pc.equal(text, ""), None, text)
+
+    blocks = read_blocks(path, Layout(names, "\t", header, False, False), wanted, skipped)
+    frames = (pa.table(list(map(unquoted, each.columns)), wanted).to_pandas() for each in blocks)
+    return (Table(path.name, "", frame.set_axis(frame.index + 1), {}) for frame in frames)
 
 
 def _mended(line: str, layout: Layout, wanted: Sequence[str], escape: str) -> dict[str, str] | None:

@@ -13,6 +13,7 @@ from causalstory.errors import InputError
 from causalstory.files.reading import checksum, plain_name, read_text
 from causalstory.files.tables import Table, read_table
 from causalstory.kg.importers import biolink
+from causalstory.kg.importers.blocks import unquoted_batches
 from causalstory.kg.importers.claim_table import cells, is_negated
 from causalstory.kg.predicates import LINKS, is_sameness, read_predicate
 from causalstory.kg.source import Source, SourceBuilder, source_name
@@ -24,6 +25,7 @@ __all__ = [
     "is_json",
     "read_json",
     "read_kgx",
+    "read_node_tsv",
     "recognises",
 ]
 
@@ -94,6 +96,17 @@ def _flat(record: dict[str, Any]) -> dict[str, object]:
         if plain := [str(each) for each in items if not isinstance(each, dict | None)]:
             row[key] = "|".join(plain)
     return row
+
+
+def read_node_tsv(path: Path) -> Source | None:
+    """Nodes as KGX writes them, with no quoting; None for any other table."""
+    builder, required = SourceBuilder(source_name(path)), ("id", "category")
+    optional = [each for each in NODE_COLUMNS if each not in required]
+    if (tables := unquoted_batches(path, required, optional, builder.skipped)) is None:
+        return None
+    for table in tables:
+        _add_nodes(builder, table)
+    return builder.build("KGX", checksum(path))
 
 
 def read_kgx(table: Table, name: str) -> SourceBuilder:

@@ -191,7 +191,8 @@ class _Document:
                 continue
             for target in targets:
                 reading = readings[iri]
-                if reading and isinstance(target, ox.Literal):
+                # Ontologies annotate a term with the code of a broad match, as text.
+                if reading and isinstance(target, ox.Literal) and not iri.endswith("Match"):
                     self.skipped["corrupt claims, whose object is text and not an IRI"] += 1
                 elif isinstance(target, ox.NamedNode) and self.is_concept(target.value):
                     yield from self._if_known(subject, iri, reading, target.value)

@@ -54,7 +54,9 @@ _USED = {
     "SENTENCE": ["SENTENCE_ID", "SENTENCE"],
 }
 _TELLING = _USED | {"PREDICATION": ["PREDICATE", "SUBJECT_CUI"]}
-_PREDICATION_ROW = re.compile(r"^(?:\d+[,;\t]){3}[A-Za-z_]+[,;\t][C\d|]", re.MULTILINE)
+_PREDICATION_ROW = re.compile(
+    r"^(?:\d[\d., \xa0\u202fE+]{0,15}[,;\t]){3}[A-Za-z_]+[,;\t][C\d|]", re.MULTILINE
+)
 _COMPANION_ROWS = {
     "CITATIONS": re.compile(r'"?\d+"?,(?:"[^"]*"|[^,]*),(?:"[^"]*"|[^,]*),[^,]*,"?\d{4}"?\r?\n'),
     "SENTENCE": re.compile(r'"?\d+"?,"?\d+"?,"?(?:ti|ab)"?,'),
@@ -194,6 +196,13 @@ def _stage(path: Path | None, kind: str, target: Path, skipped: Counter[str]) ->
 
 
 def _sound_rows(block: pa.Table, kind: str, skipped: Counter[str]) -> pa.Table:
+    for column in {"PMID", "SENTENCE_ID"}.intersection(block.column_names):
+        ids = block[column]
+        if not pc.all(pc.ascii_is_decimal(ids)).as_py():  # as 16530475.0 or 16,530,475
+            is_grouped = pc.match_substring_regex(ids, r"^\d{1,3}([,.\pZ]\d{3})+$")
+            ungrouped = pc.if_else(is_grouped, pc.replace_substring_regex(ids, r"\D", ""), ids)
+            whole = pc.replace_substring_regex(ungrouped, r"\.00?$", "")
+            block = block.set_column(block.column_names.index(column), column, whole)
     for column, pattern in _SOUND_CELLS.get(kind, {}).items():
         sound = block.filter(pc.match_substring_regex(block[column], pattern))
         skipped[f"corrupt rows of {kind}, with a malformed {column}"] += len(block) - len(sound)

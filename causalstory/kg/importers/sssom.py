@@ -12,7 +12,7 @@ import yaml
 
 from causalstory.errors import InputError
 from causalstory.files.tables import Table, read_table
-from causalstory.kg.importers.blocks import first_block
+from causalstory.kg.importers.blocks import first_block, heading_line
 from causalstory.kg.importers.claim_table import cells
 from causalstory.kg.predicates import is_sameness, read_predicate
 from causalstory.kg.prefixes import codes_for
@@ -25,6 +25,8 @@ _OPTIONAL = ("subject_label", "object_label", "predicate_modifier", "confidence"
 _LEAST_CONFIDENCE = 0.5
 # A spreadsheet may quote a line of the block, and pad it to the table's width.
 _COMMENT = re.compile(r'(?:"#((?:[^"]|"")*)"|#(.*?))[\s,;]*')
+# The key and what is indented below it. Other lines of the block need not be YAML.
+_CURIE_MAP = re.compile(r"^( *)curie_map *:.*\n(?:(?:\1 .*)?\n)*+", re.MULTILINE)
 
 
 def recognises(opening: str) -> bool:
@@ -72,13 +74,13 @@ def _doubted(table: Table) -> list[bool]:
 
 
 def _curie_map(path: Path) -> dict[str, str]:
-    lines = (line for line in first_block(path).split("\n") if line.strip(" \t,;"))
-    comments = takewhile(bool, map(_COMMENT.fullmatch, lines))
-    block = "\n".join(each[2] or (each[1] or "").replace('""', '"') for each in comments if each)
-    if "curie_map" not in block:
+    lines = takewhile(lambda line: not heading_line(line, REQUIRED), first_block(path).split("\n"))
+    comments = filter(None, map(_COMMENT.fullmatch, lines))
+    text = "".join((each[2] or (each[1] or "").replace('""', '"')) + "\n" for each in comments)
+    if not (block := _CURIE_MAP.search(text.replace("\t", "  "))):
         return {}
     try:
-        declared = yaml.load(block.replace("\t", "  "), yaml.BaseLoader)["curie_map"] or {}
+        declared = yaml.load(block[0], yaml.BaseLoader)["curie_map"] or {}
         return {prefix.upper(): namespace.strip() for prefix, namespace in declared.items()}
     except (yaml.YAMLError, AttributeError, LookupError, TypeError, RecursionError) as error:
         raise InputError(

@@ -31,6 +31,8 @@ def read_knowledge_table(path: Path, opening: str, mappings: Sequence[TableMappi
             f"{path.name} has UMLS codes where its headings should be. If it is SemMedDB or "
             "MRCONSO that was saved again, give the file as it is distributed."
         )
+    if heading_line(opening, ["id", "category"]) and (nodes := kgx.read_node_tsv(path)):
+        return nodes
     ours = [*claim_table.REQUIRED, *claim_table.OPTIONAL, *sssom.REQUIRED]
     ours += [*kgx.NODE_COLUMNS, *kgx.EDGE_COLUMNS]
     table = read_table(
