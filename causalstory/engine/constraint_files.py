@@ -10,6 +10,7 @@ event drug                  prior,age,event,1.5
 
 import csv
 import re
+import unicodedata
 from collections import defaultdict
 from dataclasses import dataclass, field
 from itertools import combinations, permutations, product
@@ -57,7 +58,7 @@ def read_constraint_file(path: PathLike) -> ConstraintParts:
     from causalstory.files.reading import read_text
 
     if Path(path).suffix.lower() not in _WORKBOOKS_AND_BINARY_TABLES:
-        text = read_text(path)
+        text = unicodedata.normalize("NFC", read_text(path))  # as a table's cells are
         if re.search(rf"^[ \t]*(/knowledge\b.*|{'|'.join(_SECTIONS)})\s*$", text, re.I | re.M):
             return _from_tetrad(_sections(text, Path(path).name))
     return _from_table(path)

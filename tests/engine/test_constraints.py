@@ -140,6 +140,11 @@ def test_tetrad_with_commas_is_the_same_as_with_quotes(tmp_path):
     assert set(found.required) == {("age", "rash"), ("body mass", "rash")}
 
 
+def test_an_accent_typed_as_two_characters_is_the_usual_one(tmp_path):
+    (tmp_path / "k.txt").write_text("forbiddirect\nSjo\u0308gren\xa0age\n", "utf-8")
+    assert Constraints.read(tmp_path / "k.txt").forbidden == (("Sj\xf6gren", "age"),)
+
+
 def test_a_further_structure_of_tiers_holds_beside_the_main_one(tmp_path):
     text = "/knowledge\naddtemporal\n1 a\n2 b\ntierstructure by organ\n1* x y\n2 a\n"
     (tmp_path / "k.txt").write_text(text)

@@ -3,7 +3,7 @@
 BIF has no escaping, so `HbA1c (%)` is written as a plain word, `HbA1c`. The true name goes beside
 it, percent-encoded, in a property that other programs pass over and `CausalNetwork.read` restores.
 
-Not pgmpy's writer, whose import alone takes a hundred times as long (benchmarks/bif.py).
+Not pgmpy's writer, which takes twenty times as long, and seconds to import (benchmarks/bif.py).
 """
 
 import re
