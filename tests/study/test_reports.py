@@ -134,14 +134,20 @@ def test_the_step_that_left_no_case_or_no_exposed_report_is_named():
     assert "No case is left after the step 'neither drugol nor rivalol, or both'" in told
 
 
-@pytest.mark.parametrize(("n_alike", "flagged"), [(6, 6), (2, 0)])
-def test_cases_that_may_be_one_patient_are_pointed_out(n_alike, flagged):
+def test_duplicates_of_the_cases_are_counted_whether_removed_or_kept():
     rows = np.arange(200)
     tables = tidy({"drugol": rows < 40}, {"rash": (rows < 12) | (rows > 190)})
-    tables["reports"]["age_years"] = np.where(rows < n_alike, 99, rows % 80)
-    result = assess(Reports.from_frames(**tables), keep_duplicates=True)
-    assert result.look_alikes == flagged
-    assert ("may be one patient" in result.explain()) == bool(flagged)
+    sent = {0: "A", 1: "A", 2: "A", 3: "B", 4: "B", 20: "C", 21: "C"}
+    tables["reports"]["authority_number"] = [f"DE-2020-7734{sent.get(r, r)}" for r in rows]
+    removed, kept = (assess(Reports.from_frames(**tables), keep_duplicates=k) for k in (0, 1))
+    assert (removed.counts.a, removed.duplicates_removed, removed.look_alikes) == (9, 3, 0)
+    assert (kept.counts.a, kept.duplicates_removed, kept.look_alikes) == (12, 0, 5)
+    assert "3 suspected duplicates of these cases had been removed" in removed.explain()
+    assert "5 of the cases are suspected duplicates" in kept.explain()
+    for report in range(3):
+        review = cs.review_report(Reports.from_frames(**tables), report, "drugol", "rash", k=50)
+        shown = {similar.contents.report_id for similar in review.similar}
+        assert review.n_same_case == 2 and "5" in shown and shown.isdisjoint("012")
 
 
 def test_the_order_of_rows_changes_nothing():

@@ -54,7 +54,8 @@ class Core:
     detectable: the effect that these data would have shown four times in five.
     bias_factors: how each adjusted variable is tied to the drug and to the event.
     pooled_levels: for an adjusted column of many categories, how many rare ones count as one.
-    look_alikes: how many cases are identical and may be one patient, if enough to matter.
+    duplicates_removed: how many reports were removed as copies of an exposed case.
+    look_alikes: if duplicates were kept, how many exposed cases are suspected of being such.
     unmatched_terms: those of the analyst's definition of the event that the data lack.
     remarks: what the two names were taken to mean, and what was left out that they might.
     diagnostics: overlap and balance, for data that give risks.
@@ -74,6 +75,7 @@ class Core:
     candidates: tuple[Candidate, ...]
     bias_factors: Mapping[str, BiasFactor]
     pooled_levels: Mapping[str, int]
+    duplicates_removed: int
     look_alikes: int
     story: Story
     drug_terms: Mapping[str, int | None]

@@ -257,10 +257,13 @@ def _estimates(result: Core) -> Iterator[Sentence]:
     if (cohort := result.cohort) and cohort.exposed.person_years and cohort.others.person_years:
         ours, theirs = number(cohort.exposed.person_years, 1), number(cohort.others.person_years, 1)
         yield Sentence(f"They were followed for {ours} and {theirs} person-years.", "cohort")
+    if removed := result.duplicates_removed:
+        text = f"{counted(removed, 'suspected duplicate')} of these cases had been removed."
+        yield Sentence(text, "counts")
     if result.look_alikes:
         yield Sentence(
-            f"{count(result.look_alikes)} of the cases have the same age, sex, drugs and reactions "
-            "on record, and may be one patient. Check them for duplicates.",
+            f"{count(result.look_alikes)} of the cases are suspected duplicates, of which several "
+            "may be one patient. All were counted, since duplicates were to be kept.",
             "counts",
         )
     if text := crude_and_adjusted(result):

@@ -40,7 +40,7 @@ Json = dict[str, Any]
 _RESULT = "result.json"
 _BESIDE = ("report.html", "story.ttl", "graph.txt", "network.bif")
 # What a file from before these fields means by lacking them.
-_ABSENT: Json = {"unmatched_terms": (), "remarks": (), "pooled_levels": {}}
+_ABSENT: Json = {"unmatched_terms": (), "remarks": (), "pooled_levels": {}, "duplicates_removed": 0}
 # JSON holds no infinity and no NaN, and has null in their place.
 _NULLS = {"lower": -math.inf, "upper": math.inf} | dict.fromkeys(
     ("estimate", "standard_error", "p_value", "shift", "before", "after"), math.nan
@@ -188,7 +188,7 @@ def _judgement(saved: Json, estimates: Mapping[str, Analysis]) -> Judgement:
     )
     dissent = saved.get("dissent") or next(named, None)
     unbalanced = saved["diagnostics"]["unbalanced"] if ground == Ground.UNBALANCED else ()
-    names = saved.get("inconclusive_over", unbalanced or (saved["inseparable"] if ground else ()))
+    names = saved.get("verdict_names", unbalanced or (saved["inseparable"] if ground else ()))
     verdict = Verdict(saved["verdict"])
     return Judgement(verdict, ground and Ground(ground), estimates.get(dissent or ""), tuple(names))
 

@@ -20,7 +20,8 @@ from causalstory.study.assessment.disclosure import (
     shared_counts,
     shared_steps,
 )
-from causalstory.study.assessment.look_alikes import largest_look_alike_group
+from causalstory.study.case_review.duplicates import Duplicates, duplicates_among
+from causalstory.study.case_review.series import exposed_cases
 from causalstory.study.comparison.pair import Comparison
 
 __all__ = ["core_of"]
@@ -36,6 +37,7 @@ def core_of(comparison: Comparison, terms: Sequence[str], provenance: Provenance
         *comparison.sensitivity_analyses,
     )
     unmatched = unmatched_terms(study.outcome.name, terms, study.population.event_vocabulary())
+    duplicates = _duplicates(comparison)
     result = Core(
         drug=exposure.name,
         event=study.outcome.name,
@@ -49,7 +51,8 @@ def core_of(comparison: Comparison, terms: Sequence[str], provenance: Provenance
         candidates=comparison.adjustment_set.candidates,
         bias_factors={variable.name: seen for variable, seen in comparison.bias_factors.items()},
         pooled_levels=pooled_levels(comparison.adjustment_set.adjusted),
-        look_alikes=_look_alikes(comparison),
+        duplicates_removed=duplicates.n_removed,
+        look_alikes=duplicates.n_suspected,
         story=comparison.story,
         drug_terms=exposure.terms,
         event_terms=study.outcome.terms,
@@ -95,10 +98,7 @@ def _protected(result: Core, comparison: Comparison) -> Core:
     )
 
 
-def _look_alikes(comparison: Comparison) -> int:
-    population, rows = comparison.event_model.population, comparison.exposure.rows
-    if not isinstance(population, ReportPopulation):
-        return 0
-    return largest_look_alike_group(
-        population.reports, rows[comparison.event_model.outcome.cases[rows]]
-    )
+def _duplicates(comparison: Comparison) -> Duplicates:
+    if not isinstance(population := comparison.event_model.population, ReportPopulation):
+        return Duplicates()
+    return duplicates_among(population.reports, exposed_cases(comparison))

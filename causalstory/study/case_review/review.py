@@ -23,6 +23,7 @@ from causalstory.records.reports import Reports
 from causalstory.report.digits import number
 from causalstory.report.page import render
 from causalstory.rowsets import without
+from causalstory.study.case_review.duplicates import copies_of
 from causalstory.study.case_review.grades import Facts, Timing
 from causalstory.study.case_review.series import (
     CaseSeries,
@@ -77,7 +78,7 @@ class SimilarReport:
 
 @dataclass(frozen=True, repr=False)
 class ReportReview:
-    """`n_same_case` counts the other versions and likely duplicates that were not retrieved."""
+    """`n_same_case` counts its suspected duplicates, which are never retrieved."""
 
     drug: str
     event: str
@@ -168,7 +169,7 @@ def review_report(
     definitions, reports = read_events(events), read_records(records)
     if not isinstance(reports, Reports):
         raise InputError("A case review needs spontaneous reports: FAERS files or tidy tables.")
-    row = _locate(reports, str(report).strip())
+    reports, row = _locate(reports, str(report).strip())
     contents = _contents(reports, row)
     drug = drug or _only(contents.suspects or contents.drugs, "--drug", contents)
     event = event or _only(contents.reactions, "--event", contents)
@@ -190,7 +191,7 @@ def review_report(
     likeness = Likeness(reports, row, knowledge, exposure.keys, outcome.keys)
     cases = exposed_cases(comparison)
     series = review_cases(comparison, cases, reports.take(cases))
-    same_case = _same_case(reports, row)
+    same_case, n_same_case = copies_of(reports, row)
 
     def reviewed(row: int) -> ReviewedCase | None:
         return series[int(cases.searchsorted(row))] if row in cases else None
@@ -207,7 +208,7 @@ def review_report(
         case=series[int(cases.searchsorted(row))],
         similar=tuple(similar),
         weights=likeness.weights,
-        n_same_case=len(same_case) - 1,
+        n_same_case=n_same_case,
         prior_awareness=tuple(
             f"{finding.sentence()} ({finding.claims[-1].provenance()})"
             for finding in comparison.story.prior_awareness
@@ -216,10 +217,12 @@ def review_report(
     )
 
 
-def _locate(reports: Reports, wanted: str) -> int:
-    for column in ("report_id", "case_id"):
-        if len(rows := np.flatnonzero((reports.column(column) == wanted).to_numpy(bool))):
-            return int(rows[-1])
+def _locate(reports: Reports, wanted: str) -> tuple[Reports, int]:
+    """A report that was removed as a duplicate is reviewed with all duplicates kept."""
+    for among in (reports, reports.select(keep_duplicates=True)):
+        for column in ("report_id", "case_id"):
+            if len(rows := np.flatnonzero((among.column(column) == wanted).to_numpy(bool))):
+                return among, int(rows[-1])
     problem = (
         f"None of the {len(reports):,} reports has the id {wanted!r}. An older version of a case, "
         "or a report without a drug or a reaction, is not kept."
@@ -227,11 +230,6 @@ def _locate(reports: Reports, wanted: str) -> int:
     # Among millions of numbers, the nearest are no help.
     known = reports.column("report_id") if len(reports) <= _MOST_IDS_COMPARED else ()
     raise UnknownNameError.among(problem, wanted, known)
-
-
-def _same_case(reports: Reports, row: int) -> np.ndarray:
-    ids = reports.column("case_id")
-    return np.union1d(np.flatnonzero((ids == ids.iloc[row]).to_numpy(bool)), [row])
 
 
 def _only(names: tuple[str, ...], option: str, contents: Contents) -> str:

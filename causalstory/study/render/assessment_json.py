@@ -30,7 +30,7 @@ def as_dict(sections: Sections) -> dict[str, Any]:
         "verdict": result.verdict,
         "inconclusive_because": result.judgement.ground,
         "dissent": result.judgement.dissent and result.judgement.dissent.key,
-        "inconclusive_over": result.judgement.names,
+        "verdict_names": result.judgement.names,
         "explanation": " ".join(sentence.text for sentence in sections.sentences),
         "sentences": [sentence._asdict() for sentence in sections.sentences],
         "unit": result.unit,
@@ -49,6 +49,7 @@ def as_dict(sections: Sections) -> dict[str, Any]:
         "e_values": result.e_values
         and dict(zip(("estimate", "bound"), result.e_values, strict=True)),
         "detectable": result.detectable,
+        "duplicates_removed": result.duplicates_removed,
         "look_alikes": result.look_alikes,
         "removed_by": result.removed_by,
         "inseparable": result.inseparable,
