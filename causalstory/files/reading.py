@@ -14,8 +14,6 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, Any
 
-from bs4.dammit import UnicodeDammit
-
 from causalstory.errors import InputError, LimitError
 from causalstory.files.inputs import note_input
 from causalstory.files.writing import PathLike
@@ -121,6 +119,8 @@ def open_member(archive: zipfile.ZipFile, member: str) -> Iterator[io.BufferedRe
 
 def decode(content: bytes, name: str, first_line: int = 1) -> str:
     """Bytes in UTF-8, UTF-16 or Windows-1252 as text, with every line ending as a newline."""
+    from bs4.dammit import UnicodeDammit  # It takes a while to load, and a store needs none.
+
     text = UnicodeDammit(content, user_encodings=_ENCODINGS).unicode_markup
     text = (text or "").replace("\r\n", "\n").replace("\r", "\n")
     if (place := text.find("\0")) >= 0:

@@ -31,7 +31,9 @@ from causalstory.grounding.thresholds import Thresholds
 from causalstory.grounding.variables import Design, Kind, Variable, mask_of
 from causalstory.kg.graph import KnowledgeGraph
 from causalstory.records.reports import Arrays, Reports
+from causalstory.records.store.cache import from_json, to_json
 from causalstory.rowsets import RowSet, is_among
+from causalstory.version import __version__
 
 __all__ = ["ROLES", "ReportPopulation"]
 
@@ -119,12 +121,23 @@ class ReportPopulation(Population):
     @cached_property
     def events(self) -> TermGroups:
         """Every reaction, with its synonyms and narrower terms, as `outcome` takes it."""
-        reactions = self._listed[Kind.REACTION]
-        names: dict[frozenset[str], str] = {}
-        for name in reactions.counts(reactions.names):
-            keys = resolve_event(name, (), self.reports, self.knowledge)
-            names.setdefault(reactions.present(keys), name)
-        return TermGroups(reactions, {name: keys for keys, name in names.items()})
+        return TermGroups(self._listed[Kind.REACTION], to_json(self._events["groups"]))
+
+    @cached_property
+    def _events(self) -> Arrays:
+        """Every assessment needs them, and looking up each term takes a while."""
+
+        def build() -> Arrays:
+            reactions = self._listed[Kind.REACTION]
+            names: dict[frozenset[str], str] = {}
+            for name in reactions.counts(reactions.names):
+                keys = resolve_event(name, (), self.reports, self.knowledge)
+                names.setdefault(reactions.present(keys), name)
+            groups = {name: sorted(keys) for keys, name in names.items()}
+            return {"groups": from_json(groups), "sizes": TermGroups(reactions, groups).sizes}
+
+        known = [source.checksum for source in self.knowledge.sources]
+        return self.cached(("events", __version__, known), build)
 
     def reaction_counts(self, rows: np.ndarray) -> pd.Series:
         """The cases of each event among these reports."""
@@ -132,7 +145,7 @@ class ReportPopulation(Population):
 
     @cached_property
     def event_sizes(self) -> pd.Series:
-        return pd.Series(self.events.sizes, list(self.events.keys))
+        return pd.Series(self._events["sizes"], list(self.events.keys))
 
     def measure(self, concept: str, without: frozenset[str] = frozenset()) -> tuple[Variable, ...]:
         whole = self._measured(concept)

@@ -13,8 +13,6 @@ from collections.abc import Callable, Iterator
 from functools import cache, partial
 from itertools import chain, combinations, product
 
-import networkx as nx
-
 from causalstory.engine.fci.marks import ARROW, CIRCLE, TAIL, Marks
 from causalstory.engine.fci.skeleton import Pair
 from causalstory.engine.graph import Mark, reachable
@@ -91,13 +89,17 @@ def _r5(marks: Marks) -> Orientations:
     def is_open(a: int, b: int) -> bool:
         return marks.at[a][b] is marks.at[b][a] is CIRCLE
 
-    steps = nx.DiGraph(
+    arcs = [
         (step, onward)
         for step in marks.ends(CIRCLE)
         if is_open(*step)
         for onward in _uncovered_steps(marks, step, is_open)
-    )
-    cycles = (part for part in nx.strongly_connected_components(steps) if len(part) > 1)
+    ]
+    if not arcs:
+        return
+    import networkx as nx  # It takes a while to load, and most searches never come here.
+
+    cycles = (part for part in nx.strongly_connected_components(nx.DiGraph(arcs)) if len(part) > 1)
     for a, b in sorted(chain.from_iterable(cycles)):
         yield a, b, TAIL, TAIL
 

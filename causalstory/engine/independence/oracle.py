@@ -2,7 +2,6 @@
 
 from collections.abc import Collection
 
-import networkx as nx
 import numpy as np
 
 from causalstory.engine.graph import DAG
@@ -26,4 +25,6 @@ class Oracle:
         return np.where([self.separated(x, y, given) for x, y, *given in named], 0.0, -np.inf)
 
     def separated(self, x: str, y: str, given: Collection[str] = ()) -> bool:
+        import networkx as nx  # It takes a while to load, and the other tests do without.
+
         return bool(nx.is_d_separator(self._graph, x, y, set(given)))
