@@ -3,6 +3,8 @@
 Command modules import the library inside their functions, so that `--help` is instant.
 """
 
+import atexit
+import gc
 import sys
 from typing import Annotated
 
@@ -40,6 +42,11 @@ def _options(
 
 
 def main(arguments: list[str] | None = None) -> None:
+    if arguments is None:
+        # Libraries make a million lasting objects. Sweeping them for cycles while they load, and
+        # again at the exit, would take a fifth of a short command's time.
+        gc.set_threshold(50_000)
+        atexit.register(gc.freeze)
     try:
         with showing_progress(), sparing_inputs():
             app(arguments, prog_name="causalstory")

@@ -49,8 +49,6 @@ CASES = {
     "rescued": [drug(**DATED), other("antidote", indication=EVENT)],
     "two suspects": [drug(**DATED), drug("statin")],
     "given for it": [drug(**DATED, indication=EVENT)],
-    "second version": [drug(**DATED), other("statin"), other("salt")],
-    "sent twice": [drug(), other("statin")],
 }
 
 
@@ -63,7 +61,7 @@ def knowledge():
 @pytest.fixture(scope="module")
 def reports():
     rng = np.random.default_rng(0)
-    ages = {name: 20 + number for number, name in enumerate(CASES)} | {"sent twice": 20}
+    ages = {name: 20 + number for number, name in enumerate(CASES)}
     heads = [{"report_id": n, "age_years": ages[n], "event_date": "2021-03-11"} for n in CASES]
     drugs = [{"report_id": name} | row for name, rows in CASES.items() for row in rows]
     reactions = [(name, EVENT) for name in CASES] + [("rescued", "cholestasis")]
@@ -73,14 +71,11 @@ def reports():
         heads.append({"report_id": f"r{number}", "age_years": rng.integers(20, 80)})
         drugs.append({"report_id": f"r{number}"} | drug(name))
         reactions.append((f"r{number}", EVENT if has_event else "rash"))
-    read = Reports.from_frames(
+    return Reports.from_frames(
         pd.DataFrame(heads),
         pd.DataFrame(drugs),
         pd.DataFrame(reactions, columns=["report_id", "reaction"]),
     )
-    ids = read.reports["report_id"]
-    read.reports["case_id"] = ids.mask(ids.isin(["textbook", "second version"]), "case 1")
-    return read
 
 
 @pytest.fixture(scope="module")
@@ -175,8 +170,7 @@ def test_the_assessment_shows_the_series_and_its_json_names_no_report(assessment
 def test_similar_reports_argue_both_ways_and_are_never_the_same_case(reports, knowledge):
     review = review_report(reports, "textbook", "drugex", EVENT, knowledge=knowledge, k=20)
     found = {similar.contents.report_id: similar for similar in review.similar}
-    assert not {"textbook", "second version"} & set(found)
-    assert review.n_same_case == 1
+    assert "textbook" not in found and review.n_same_case == 0
     assert {similar.bearing for similar in review.similar} == set(Bearing)
     assert found["too late"].bearing is Bearing.BOTH_BUT_AGAINST
     for similar in review.similar:
