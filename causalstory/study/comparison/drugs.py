@@ -33,6 +33,7 @@ class StudiedDrug:
         most: int | None,
     ) -> None:
         self.exposure, self._population, self._uses, self._most = exposure, population, uses, most
+        self.concept = exposure.concept or exposure.name
         self._share = spec.thresholds.collinear_share
         self._members: dict[tuple[Variable, ...], _Members] = {}
 

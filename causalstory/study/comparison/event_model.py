@@ -40,13 +40,12 @@ class EventModel(EventFit):
     def compare(self, drugs: Sequence[str]) -> Iterator[Comparison | Refusal]:
         """An answer for each drug, in order."""
         found = list(map(self.drugs.find, drugs))
-        exposures = [drug.exposure for drug in found if isinstance(drug, StudiedDrug)]
-        stories = self.stories([each.concept or each.name for each in exposures])
+        stories = self.stories([drug.concept for drug in found if isinstance(drug, StudiedDrug)])
         for drug in found:
             if isinstance(drug, InputError):
                 yield Refusal.of(drug)
                 continue
-            story = stories[drug.exposure.concept or drug.exposure.name]
+            story = stories[drug.concept]
             try:
                 self._check(drug)
                 chosen = self.selection.adjustment_set(story, drug.exposure, drug.collinear)

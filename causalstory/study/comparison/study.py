@@ -9,7 +9,7 @@ from causalstory.errors import InputError, UnknownNameError
 from causalstory.grounding.population import Outcome, Population
 from causalstory.kg.story import Story
 from causalstory.records.attrition import Source, Step
-from causalstory.study.comparison.drugs import Drugs
+from causalstory.study.comparison.drugs import Drugs, StudiedDrug
 from causalstory.study.comparison.event_model import EventModel, Refusal
 from causalstory.study.comparison.pair import Comparison
 from causalstory.study.comparison.spec import StudySpec
@@ -91,7 +91,9 @@ class PopulationStudy(Study):
     ) -> EventModel:
         """A new model of an event, with these drugs in view."""
         population, spec = self.population, self.spec
-        return EventModel(population, outcome, spec, self.drugs, drugs, self._estimator, edit)
+        found = (drug for drug in map(self.drugs.find, drugs) if isinstance(drug, StudiedDrug))
+        told = [drug.concept for drug in found]
+        return EventModel(population, outcome, spec, self.drugs, told, self._estimator, edit)
 
     def recorded_terms(self, event: str, terms: Sequence[str]) -> Collection[str]:
         return self.population.event_vocabulary()
