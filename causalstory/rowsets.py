@@ -1,6 +1,7 @@
 """Sets of rows, as sorted arrays of their numbers."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -17,11 +18,18 @@ class RowSet:
     """Rows that many other sets are laid over, each in about the time of the smaller of the two."""
 
     def __init__(self, rows: np.ndarray, n_rows: int) -> None:
-        self.rows = read_only(rows)
-        self.bits = _bits(self.rows, n_rows)
+        self.rows, self.n_rows = read_only(rows), n_rows
 
-    def places(self, other: np.ndarray) -> np.ndarray:
-        """Where in `rows` those of another set stand."""
+    @staticmethod
+    def of_mask(mask: np.ndarray) -> "RowSet":
+        return RowSet(np.flatnonzero(mask), len(mask))
+
+    @cached_property
+    def bits(self) -> np.ndarray:
+        return _bits(self.rows, self.n_rows)
+
+    def places(self, other: np.ndarray, terms: Sequence[int] = ()) -> np.ndarray:
+        """Where in `rows` those of another set stand. An indexed set can use its `terms`."""
         return _places(self.rows, self.bits, read_only(other))
 
     def __and__(self, other: np.ndarray) -> np.ndarray:

@@ -46,11 +46,15 @@ class Group(NamedTuple):
 
 
 class Contrast(NamedTuple):
-    """Who is compared. With no `others`, they are all the rows in none of the sets `apart`."""
+    """Who is compared. With no `others`, they are all the rows in none of the sets `apart`.
+
+    The first of those sets is the exposed, and `terms` are as `RowSet.places` takes them.
+    """
 
     exposed: Group
     others: Group | None
     apart: tuple[np.ndarray, ...] = ()
+    terms: tuple[int, ...] = ()
 
 
 class Sample(NamedTuple):

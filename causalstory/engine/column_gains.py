@@ -11,6 +11,7 @@ __all__ = ["PRECISION", "add_batch", "losses_of", "overlaps_of", "promises_of"]
 _BATCH_RANGE = 40
 # A column is fitted when its approximate gain reaches this share of the penalty.
 _WORTH_A_FIT = 0.7
+_ENOUGH_ROWS = 2000
 PRECISION = PRIOR_SD**-2
 
 _State = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
@@ -99,18 +100,28 @@ def _moved(chance: float, odds_ratio: float) -> float:
 def overlaps_of(
     by_column: Compressed, by_row: Compressed, state: _State, columns: np.ndarray, slots: np.ndarray
 ) -> np.ndarray:
-    """[column, parameter]: the information that they share."""
+    """[column, parameter]: the information that they share, judged on a part of a large flag."""
     (starts, rows, values), (indptr, indices, data) = by_column, by_row
     chances, _, weights, _ = state
     overlaps = np.zeros((len(columns), max(slots.max(), 0) + 1 if len(slots) else 1))
     for i in range(len(columns)):
-        for entry in range(starts[columns[i]], starts[columns[i] + 1]):
+        first, last = starts[columns[i]], starts[columns[i] + 1]
+        step, whole = (last - first) // _ENOUGH_ROWS + 1, 0.0
+        for entry in range(first, last):
+            row = rows[entry]
+            spread = values[entry] * weights[row] * chances[row] * (1 - chances[row])
+            whole += spread
+            if values[entry] != 1:
+                step = 1
+        for entry in range(first, last, step):
             row = rows[entry]
             spread = values[entry] * weights[row] * chances[row] * (1 - chances[row])
             overlaps[i, 0] += spread
             for other in range(indptr[row], indptr[row + 1]):
                 if slots[indices[other]] > 0:
                     overlaps[i, slots[indices[other]]] += spread * data[other]
+        if step > 1:
+            overlaps[i] *= whole / overlaps[i, 0]
     return overlaps
 
 

@@ -31,7 +31,9 @@ from causalstory.jit import kernel
 
 __all__ = ["Fitted", "Precision", "refit"]
 
-_PEAK_TOLERANCE = 1e-5
+_PEAK_TOLERANCE = 1e-4
+# A covariate that only widens the interval may do so by this many times the tolerance, squared.
+_SLACK_OF_A_VARIANCE = 8
 
 
 class Fitted(NamedTuple):
@@ -55,11 +57,15 @@ class Fitted(NamedTuple):
 
 
 class Precision(NamedTuple):
-    """In standard errors of the log odds ratio, how far each shortcut may move it."""
+    """In standard errors of the log odds ratio, how far each shortcut may move it.
+
+    That error is taken to have at least the variance `of_sampling`, which a sample would add.
+    """
 
     of_holding: float
     of_expanding: float
     most_refitted: int
+    of_sampling: float = 0.0
 
 
 @kernel
@@ -108,7 +114,7 @@ def refit(
         problem = ours, cells[0], theirs, cells[1], slots, gradient, information, focus
         best, peak, _, at_peak = climb(problem, point, focus + 1, _PEAK_TOLERANCE)
         influence = solved(at_peak, unit, focus + 1)
-        if not _mark_strays(sums[0], best, influence, focus, precision.of_expanding, is_exact):
+        if not _mark_strays(sums[0], best, influence, focus, precision, is_exact):
             break
     noise = noise_of(ours, exposed, slots, focus, best, influence)
     if not is_everyone:
@@ -134,6 +140,7 @@ def _refitted(
     ours = (own[0, CASES] + 0.5) / (own[0, EXPECTED] + 1e-12)
     theirs = (others[0, CASES] + 0.5) / (others[0, EXPECTED] + 1e-12)
     first, second = ours * own[0, SPREAD], theirs * others[0, SPREAD]
+    share = 1 / (1 + limits.of_sampling / (1 / first + 1 / second))
     costs = np.full(len(own), -1.0)
     for j in range(1, len(own)):
         sums = ours * own[j, SPREAD], theirs * others[j, SPREAD]
@@ -144,9 +151,9 @@ def _refitted(
             own[j, CASES] - ours * own[j, EXPECTED] - fitted.precisions[j] * fitted.parameters[j]
         )
         score += others[j, CASES] - theirs * others[j, EXPECTED]
-        distance = 1 + (score**2 + fitted.noise[j, j]) / spread
+        distance = (score**2 + (spread + fitted.noise[j, j]) / _SLACK_OF_A_VARIANCE) / spread
         if is_adjusted[j]:
-            costs[j] = tie * distance if fitted.is_fitted[j] else np.inf
+            costs[j] = tie * distance * share if fitted.is_fitted[j] else np.inf
     order, count = np.zeros(len(own) + 1, np.int64), 1
     while costs.max() >= limits.of_holding**2:
         j = int(costs.argmax())
@@ -176,23 +183,30 @@ def _expand(
     The noise stays that of the returned rows too.
     """
     (starts, having, _), (_, odds, counts) = fitted.by_column, fitted.tallies
-    is_taken = np.full(len(odds) if is_exact.any() else 0, is_exact[0])
-    for slot in range(1, len(order)):
-        if is_exact[slot]:
-            for entry in range(starts[order[slot] - 1], starts[order[slot]]):
-                is_taken[having[entry]] = True
-    most = is_taken.sum() + len(absent[0]) * (len(is_taken) > 0)
-    rows, count = np.empty(most, np.int32), 0
-    own_odds, own_counts = np.empty(most), np.zeros((most, 4))
-    for i in range(len(is_taken) + len(absent[0]) * (len(is_taken) > 0)):
-        place = i - len(is_taken)
-        row = i if place < 0 else absent[0][place]
-        if is_taken[row]:
-            rows[count], own_odds[count] = row, odds[row]
-            for k in range(2):
-                own_counts[count, k] = counts[row, k] if place < 0 else -absent[2][place, k]
+    is_taken, most = np.zeros(len(odds) if is_exact.any() else 0, np.bool_), len(absent[0])
+    for slot in np.flatnonzero(is_exact):
+        most += starts[order[slot]] - starts[order[slot] - 1] if slot else len(odds)
+    rows, count = np.empty(most + 1, np.int32), 0
+    for slot in np.flatnonzero(is_exact):
+        first, last = (starts[order[slot] - 1], starts[order[slot]]) if slot else (0, len(odds))
+        for entry in range(first, last):
+            row = having[entry] if slot else entry
+            rows[count] = row
+            count += not is_taken[row]
+            is_taken[row] = True
+    n_added, places = count, np.empty(len(absent[0]), np.int32)
+    for place in range(len(absent[0]) if n_added else 0):
+        if is_taken[absent[0][place]]:
+            rows[count], places[count - n_added] = absent[0][place], place
             count += 1
-    taken = rows[:count], own_odds[:count], own_counts[:count]
+    own_odds, own_counts = np.empty(count), np.zeros((count, 4))
+    for i in range(count):
+        own_odds[i] = odds[rows[i]]
+        for k in range(2):
+            own_counts[i, k] = (
+                counts[rows[i], k] if i < n_added else -absent[2][places[i - n_added], k]
+            )
+    taken = rows[:count], own_odds, own_counts
     for j in range(len(order)):
         sums[2, 0, j] = fitted.gradient[order[j]]
         for k in range(len(order)):
@@ -209,17 +223,18 @@ def _mark_strays(
     best: np.ndarray,
     influence: np.ndarray,
     focus: int,
-    tolerance: float,
+    limits: Precision,
     is_exact: np.ndarray,
 ) -> bool:
     """Mark the parameters that move too far for the expansion, anywhere in the interval."""
     error, has_marked = np.sqrt(influence[focus]), False
+    tolerance = limits.of_expanding * np.sqrt(influence[focus] + limits.of_sampling)
     for j in range(len(best)):
         move, leverage = min(abs(best[j]) + 1.3 * Z95 * abs(influence[j]) / error, 30), 0.0
         for k in range(focus):
             leverage += abs(influence[k] * information[k, j])
         # The third derivative of a logistic likelihood is at most its second.
-        strays = not leverage * (np.expm1(move) - move) <= tolerance * error
+        strays = not leverage * (np.expm1(move) - move) <= tolerance
         if strays and j != focus and not is_exact[j]:
             is_exact[j] = has_marked = True
     return has_marked
@@ -234,6 +249,8 @@ def _figures(
     reach = influence * (Z95 / np.sqrt(variance))
     at_null = best - influence * (best[focus] / variance)
     at_null[focus] = 0.0
-    deviance = max(2 * (peak - climb(problem, at_null, focus, 1e-2)[1]), 0.0)
+    # Far from no effect, a p-value needs few digits.
+    near_enough = 0.01 + (best[focus] ** 2 / variance / 20) ** 2
+    deviance = max(2 * (peak - climb(problem, at_null, focus, near_enough)[1]), 0.0)
     lower, upper = bound(problem, best, peak, reach * -1.0), bound(problem, best, peak, reach)
     return np.array([best[focus], lower, upper, variance, deviance, max(noise, 0.0)])

@@ -17,6 +17,7 @@ from causalstory.kg.graph import KnowledgeGraph
 from causalstory.records.attrition import Source
 from causalstory.records.omop.design import Cohort, Definition
 from causalstory.records.term_index import TermIndex
+from causalstory.rowsets import RowSet
 
 if TYPE_CHECKING:
     from causalstory.records.omop.vocabulary import Vocabulary
@@ -81,7 +82,9 @@ class CohortPopulation(TermPopulation):
 
     def outcome(self, event: str, terms: Sequence[str] = ()) -> Outcome:
         cases, keys = self.cohort.people["event"].to_numpy(dtype=bool), self._keys(self.event)
-        return Outcome(self.event.name, cases, cases, keys, dict.fromkeys(self.event.terms))
+        return Outcome(
+            self.event.name, RowSet.of_mask(cases), keys, dict.fromkeys(self.event.terms)
+        )
 
     def event_vocabulary(self) -> Sequence[str]:
         return self.event.parts

@@ -24,7 +24,7 @@ class OnAllRows:
         self._model, self._n_rows = estimator(design.matrix, outcome), len(outcome)
 
     def effect(self, contrast: Contrast, is_adjusted: np.ndarray) -> Effect:
-        ours, theirs, apart = contrast
+        ours, theirs, apart, _ = contrast
         exposed, among = without(ours.members.rows, ours.left_out), None
         if theirs is not None:
             among = union([exposed, without(theirs.members.rows, theirs.left_out)])

@@ -11,11 +11,12 @@ from causalstory.engine.odds_ratio import LogisticOdds
 from causalstory.errors import UnknownNameError
 from causalstory.grounding.population import Exposure, Outcome
 from causalstory.grounding.term_population import TermPopulation
-from causalstory.grounding.variables import Kind, Variable, mask_of
+from causalstory.grounding.variables import Kind, Variable
 from causalstory.kg.graph import KnowledgeGraph
 from causalstory.records.attrition import Step, removals
 from causalstory.records.notes import NoteMentions
 from causalstory.records.term_index import TermIndex
+from causalstory.rowsets import RowSet
 
 __all__ = ["NotePopulation"]
 
@@ -62,9 +63,9 @@ class NotePopulation(TermPopulation):
         named = {term: self.knowledge.terms(term, narrower=False) for term in terms}
         self._mentioned_terms.update(t for t, keys in named.items() if self._mentions.present(keys))
         keys = frozenset().union(*named.values()) or self.knowledge.terms(event)
-        cases = mask_of(self._rows(event, keys), self.n_rows)
+        cases = RowSet(self._rows(event, keys), self.n_rows)
         own = keys | self.knowledge.terms(event)
-        return Outcome(event, cases, cases, own, dict.fromkeys(self._mentions.counts(keys)))
+        return Outcome(event, cases, own, dict.fromkeys(self._mentions.counts(keys)))
 
     def event_vocabulary(self) -> set[str]:
         """Only terms that were asked for, so that no rare one is offered as a spelling."""

@@ -53,6 +53,7 @@ class Exposure:
     `among` limits the comparison to some rows, for the reason given in `restriction`.
     `obstacle` says why the rows are too incomplete for any estimate, if they are.
     `concept` is the name that claims know it by, where that is not `name`.
+    `term_numbers` are given where the rows are just those with these terms of an index.
     """
 
     name: str
@@ -64,6 +65,7 @@ class Exposure:
     obstacle: str = ""
     comparator: str | None = None
     concept: str = ""
+    term_numbers: tuple[int, ...] = ()
 
     def mask(self, n_rows: int) -> np.ndarray:
         return mask_of(self.rows, n_rows)
@@ -86,34 +88,37 @@ class Exposure:
             restriction=f"neither {self.name} nor {other.name}, or both",
             obstacle=self.obstacle or other.obstacle,
             comparator=other.name,
+            term_numbers=(),
         )
 
 
 @dataclass(frozen=True, eq=False)
 class Outcome:
-    """`values` has the outcome of each row, as booleans or as numbers.
+    """`case_set` has the rows with the event. A measured outcome also has its `measurements`.
 
-    The search needs yes or no, so for a number `cases` marks the rows above the median.
+    The search needs yes or no, so for a measurement the cases are the rows above the median.
     `known` marks the rows whose outcome was recorded, unless all were.
     """
 
     name: str
-    values: np.ndarray
-    cases: np.ndarray
+    case_set: RowSet
     keys: frozenset[str]
     terms: Mapping[str, int | None] = field(default_factory=dict)
     known: np.ndarray | None = None
-    case_rows: np.ndarray | None = None
+    measurements: np.ndarray | None = None
 
     @cached_property
-    def case_set(self) -> RowSet:
-        """`case_rows`, if given, spare a pass over all rows."""
-        rows = np.flatnonzero(self.cases) if self.case_rows is None else self.case_rows
-        return RowSet(rows, len(self.cases))
+    def cases(self) -> np.ndarray:
+        """As a mask of all rows."""
+        return mask_of(self.case_set.rows, self.case_set.n_rows)
+
+    @property
+    def values(self) -> np.ndarray:
+        return self.cases if self.measurements is None else self.measurements
 
     @property
     def is_binary(self) -> bool:
-        return bool(self.values.dtype == bool)
+        return self.measurements is None
 
 
 class Subset(NamedTuple):

@@ -17,11 +17,11 @@ from causalstory.engine.case_cohort import (
 from causalstory.engine.estimate import Effect
 from causalstory.engine.odds_ratio import Drawn, OutcomeModel
 from causalstory.engine.refit import Precision
-from causalstory.grounding.report_terms import ReportTerms
+from causalstory.grounding.report_terms import IndexedRows, ReportTerms
 from causalstory.grounding.thresholds import Thresholds
 from causalstory.grounding.variables import Design, Kind, Variable, mask_of
 from causalstory.jit import kernel
-from causalstory.records.term_index import Lists
+from causalstory.records.term_index import Lists, TermIndex
 from causalstory.rowsets import RowSet, is_among, read_only, union
 
 __all__ = ["ReportModel", "Sampler"]
@@ -30,10 +30,11 @@ __all__ = ["ReportModel", "Sampler"]
 class Sampler:
     """Draws reports for a search or a fit. Up to `sample_above` reports, it takes them all."""
 
-    def __init__(self, terms: ReportTerms, n_rows: int, thresholds: Thresholds) -> None:
-        self.terms, self.n_rows, self.thresholds = terms, n_rows, thresholds
+    def __init__(self, terms: ReportTerms, exposing: TermIndex, thresholds: Thresholds) -> None:
+        self.terms, self.exposing, self.thresholds = terms, exposing, thresholds
+        self.n_rows = exposing.n_rows
         size = thresholds.sample_size
-        self.size = size if n_rows > thresholds.sample_above else None
+        self.size = size if self.n_rows > thresholds.sample_above else None
         # From all reports, and from those of each covariate. A search has far more covariates.
         self._for_fit = Quota(5 * size, 10, 25 * size), Quota(size // 10, 10, size)
         self._for_search = Quota(5 * size // 2, 4, 10 * size), Quota(size // 40, 4, size // 5)
@@ -77,19 +78,22 @@ class ReportModel:
         self._sampler, self._cases, limits = sampler, cases, sampler.thresholds
         self._translation = sampler.terms.translation(design)
         sample = sampler.sample(design, cases, is_search=False)
-        self._sampled = None if sampler.size is None else RowSet(sample.rows, sampler.n_rows)
-        precision = Precision(limits.refit_tolerance, limits.refit_tolerance, limits.most_refitted)
+        self._sampled = None if sampler.size is None else IndexedRows(sample.rows, sampler.exposing)
+        tolerance, noise = limits.refit_tolerance, 1 / sampler.size if sampler.size else 0.0
+        precision = Precision(tolerance, tolerance, limits.most_refitted, noise)
         self._model = OutcomeModel(
             sample, design.columns(fitted), measure, precision, limits.prior_sd
         )
 
     def effect(self, contrast: Contrast, is_adjusted: np.ndarray) -> Effect:
-        exposed, others, apart = contrast
+        exposed, others, apart, terms = contrast
         n_cases = len(exposed.cases)
         if others is not None:
             rest = self._drawn(others, n_cases)
             return self._model.effect(self._drawn(exposed, n_cases), rest, is_adjusted)
-        places = union(apart if self._sampled is None else map(self._sampled.places, apart))
+        if (sampled := self._sampled) is not None:
+            apart = sampled.places(apart[0], terms), *map(sampled.places, apart[1:])
+        places = union(apart)
         return self._model.effect(self._drawn(exposed, n_cases), read_only(places), is_adjusted)
 
     def _drawn(self, group: Group, n_exposed_cases: int) -> Drawn:

@@ -7,6 +7,7 @@ There may be tens of millions, so nothing here passes over all of them for one e
 """
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property, lru_cache, reduce
 
 import numpy as np
@@ -25,10 +26,10 @@ from causalstory.grounding.population import Dated, Exposure, Outcome, Populatio
 from causalstory.grounding.report_background import background_of, describes_the_data
 from causalstory.grounding.report_dates import ReportDates
 from causalstory.grounding.report_model import ReportModel, Sampler
-from causalstory.grounding.report_terms import ReportTerms, TermGroups
+from causalstory.grounding.report_terms import IndexedRows, ReportTerms, TermGroups
 from causalstory.grounding.report_variables import ReportVariables
 from causalstory.grounding.thresholds import Thresholds
-from causalstory.grounding.variables import Design, Kind, Variable, mask_of
+from causalstory.grounding.variables import Design, Kind, Variable
 from causalstory.kg.graph import KnowledgeGraph
 from causalstory.records.reports import Arrays, Reports
 from causalstory.records.store.cache import from_json, to_json
@@ -72,7 +73,7 @@ class ReportPopulation(Population):
         knowledge = with_recorded_indications(knowledge, reports, thresholds)
         background = background_of(reports, covariates)
         self._terms = ReportTerms(counted, background)
-        self._sampler = Sampler(self._terms, len(reports), thresholds)
+        self._sampler = Sampler(self._terms, self.exposing, thresholds)
         super().__init__(
             len(reports),
             knowledge,
@@ -97,7 +98,9 @@ class ReportPopulation(Population):
             )
         keys = frozenset().union(*parts)
         terms = self.exposing.counts(keys)
-        return Exposure(drug, rows, keys, terms, obstacle=obstacle, concept=concept)
+        numbers = (self.exposing.numbers[key] for key in self.exposing.present(keys))
+        exposure = Exposure(drug, rows, keys, terms, obstacle=obstacle, concept=concept)
+        return replace(exposure, term_numbers=tuple(numbers)) if len(parts) == 1 else exposure
 
     def exposed(self, parts: Iterable[frozenset[str]]) -> np.ndarray:
         """The reports that list a term of each part, in the role that counts."""
@@ -106,11 +109,11 @@ class ReportPopulation(Population):
     def outcome(self, event: str, terms: Sequence[str] = ()) -> Outcome:
         reactions = self._listed[Kind.REACTION]
         keys = resolve_event(event, terms, self.reports, self.knowledge)
-        cases = mask_of(rows := reactions.rows(keys), self.n_rows)
+        cases = IndexedRows(reactions.rows(keys), self.exposing)
         own = keys.union(
             self.knowledge.terms(event), *(self.knowledge.terms(t, narrower=False) for t in terms)
         )
-        return Outcome(event, cases, cases, own, reactions.counts(keys), case_rows=rows)
+        return Outcome(event, cases, own, reactions.counts(keys))
 
     def remarks(self, exposure: Exposure, outcome: Outcome) -> tuple[str, ...]:
         drugs = filter(None, (exposure.name, exposure.comparator))

@@ -15,11 +15,12 @@ from causalstory.grounding.report_background import Background
 from causalstory.grounding.variables import Design, Kind, Variable
 from causalstory.jit import kernel
 from causalstory.records.term_index import Lists, TermIndex
-from causalstory.rowsets import read_only
+from causalstory.rowsets import RowSet, read_only, union
 
-__all__ = ["ReportTerms", "TermGroups", "Translation", "side_of"]
+__all__ = ["IndexedRows", "ReportTerms", "TermGroups", "Translation", "side_of"]
 
 _NONE, _SEVERAL = -1, -2
+_ROWS_READ_TO_SORT_ONE = 60
 
 
 def side_of(kind: Kind) -> Kind:
@@ -51,6 +52,27 @@ class Translation:
     def matrix(self, terms: Lists) -> sparse.csr_array:
         starts, columns, ones = self.of(terms, np.arange(len(terms.starts) - 1))
         return sparse.csr_array((ones, columns, starts), (len(starts) - 1, self.n_columns))
+
+
+class IndexedRows(RowSet):
+    """A screen lays thousands of drugs over one set, so it is soon worth sorting by drug."""
+
+    def __init__(self, rows: np.ndarray, index: TermIndex) -> None:
+        super().__init__(rows, index.n_rows)
+        self._index, self._n_read = index, 0
+
+    def places(self, other: np.ndarray, terms: Sequence[int] = ()) -> np.ndarray:
+        if terms:
+            self._n_read += min(len(other), _ROWS_READ_TO_SORT_ONE // 2 * len(self.rows))
+        if not terms or self._n_read <= _ROWS_READ_TO_SORT_ONE * len(self.rows):
+            return super().places(other)
+        return union(map(self._by_term, terms))
+
+    @cached_property
+    def _by_term(self) -> Lists:
+        starts, items = self._index.by_row
+        lists = read_only(starts, np.int64), read_only(items)
+        return Lists(*_places_by_term(*lists, self.rows, len(self._index.names)))
 
 
 class TermGroups:
@@ -147,6 +169,24 @@ def _gather(
     for i, row in enumerate(rows):
         terms[ends[i]] = firsts[-1] + strata[row]
     return starts, terms
+
+
+@kernel
+def _places_by_term(
+    starts: np.ndarray, terms: np.ndarray, rows: np.ndarray, n_terms: int
+) -> tuple[np.ndarray, np.ndarray]:
+    ends = np.zeros(n_terms + 2, np.int64)
+    for row in rows:
+        for entry in range(starts[row], starts[row + 1]):
+            ends[terms[entry] + 2] += 1
+    for term in range(n_terms):
+        ends[term + 2] += ends[term + 1]
+    places = np.empty(ends[-1], np.int32)
+    for place, row in enumerate(rows):
+        for entry in range(starts[row], starts[row + 1]):
+            places[ends[terms[entry] + 1]] = place
+            ends[terms[entry] + 1] += 1
+    return ends[:-1], places
 
 
 @kernel

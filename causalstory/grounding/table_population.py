@@ -25,6 +25,7 @@ from causalstory.grounding.population import SMALLEST_SHARED, Exposure, Outcome,
 from causalstory.grounding.variables import Kind, Variable, flag_or_categorical, numeric
 from causalstory.kg.graph import KnowledgeGraph
 from causalstory.records.wide import WideTable
+from causalstory.rowsets import RowSet
 from causalstory.wording import listed
 
 __all__ = ["TablePopulation"]
@@ -140,7 +141,11 @@ class TablePopulation(Population):
         if not cases.any():
             raise InputError(f"None of the patients has the event {event!r}.")
         keys = self.knowledge.terms(event).union(map(name_key, (heading, *terms)))
-        return Outcome(event, numbers, cases, keys, {heading: None}, None if known.all() else known)
+        measurements, recorded = (
+            None if numbers is cases else numbers,
+            None if known.all() else known,
+        )
+        return Outcome(event, RowSet.of_mask(cases), keys, {heading: None}, recorded, measurements)
 
     def _any_of(self, terms: Sequence[str]) -> tuple[str, pd.Series]:
         keys = set(map(name_key, terms))

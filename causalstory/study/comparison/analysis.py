@@ -45,11 +45,12 @@ def can_contradict(key: str, counts: Counts | None, main: Analysis, limits: Thre
 
     To speak against a signal, it must have had the power to agree. The cases that it should then
     show are the fewer of two: at the exposed's own rate, and at the main ratio to its other rows.
+    To speak against the loss of a signal, its own counts must show a crude one.
     """
     if counts is None or main.counts is None or main.estimate is None:
         return True
     if not main.signals:
-        return counts.a >= limits.fewest_cases
+        return counts.a >= limits.fewest_cases and counts.odds_ratio().lower > 1
     if counts == main.counts:
         return True
     if key.startswith("without_") and counts.a > (1 - limits.fewest_doubtful_share) * main.counts.a:

@@ -30,7 +30,8 @@ class Contrasts:
         if known is not None:
             among = np.flatnonzero(known) if among is None else among[known[among]]
         self.among: np.ndarray | None = among
-        self._own_cases = self._cases & drug.exposure.rows
+        exposure = drug.exposure
+        self._own_cases = self._cases.rows[self._cases.places(exposure.rows, exposure.term_numbers)]
         self.main = self.having(())
 
     @cached_property
@@ -48,7 +49,8 @@ class Contrasts:
         exposed, others = self._drug.members(variables, self.among)
         own = self._own_cases
         if others is None:
-            contrast = Contrast(Group(exposed, own), None, (self._drug.exposure.rows,))
+            whole = self._drug.exposure
+            contrast = Contrast(Group(exposed, own), None, (whole.rows,), whole.term_numbers)
             totals = len(self._cases.rows), self._event.population.n_rows
             return Compared(contrast, Counts.from_margins(len(own), exposed.size, *totals))
         cases = union(map(self._event.cases_with, variables)) if variables else self._cases.rows
@@ -64,7 +66,7 @@ class Contrasts:
 
     def without(self, rows: np.ndarray) -> Compared | None:
         """The main contrast less these rows, unless none of them is exposed."""
-        (exposed, others, apart), table = self.main
+        (exposed, others, apart, terms), table = self.main
         rows = rows if self.among is None else rows[is_among(rows, self.among)]
         is_exposed = is_among(rows, self._drug.exposure.rows)
         if not is_exposed.any():
@@ -76,7 +78,7 @@ class Contrasts:
             return Compared(Contrast(exposed, others), _table(exposed, others))
         a, lost = len(exposed.cases), len(self._cases & theirs)
         table = Counts(a, exposed.size - a, table.c - lost, table.d - len(theirs) + lost)
-        return Compared(Contrast(exposed, None, (*apart, theirs)), table)
+        return Compared(Contrast(exposed, None, (*apart, theirs), terms), table)
 
     def tables(self, compared: Compared, design: Design) -> np.ndarray:
         """As in `Effect`, from every row. Only the main contrast may have sampled subcohorts."""
@@ -85,7 +87,7 @@ class Contrasts:
             count = self._event.population.column_totals
             return np.column_stack([count(design, rows), count(design, cases)])
 
-        exposed, others, _ = compared.contrast
+        exposed, others, *_ = compared.contrast
         if others is None:
             ours = totals(self._drug.exposure.rows, exposed.cases)
             return np.array([ours, totals(None, self._cases.rows) - ours])

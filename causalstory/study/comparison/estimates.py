@@ -155,7 +155,7 @@ class Estimates:
         They are the comparison itself, and adjusting for them would leave none. That is a price
         worth paying only for a drug that is cited as a cause, not for one that the search found.
         """
-        (exposed, others, _), chosen = compared.contrast, self.adjustment_set
+        (exposed, others, *_), chosen = compared.contrast, self.adjustment_set
         assert others is not None
         limit, layout = self.limits.positivity_share, self.fit.layout
         tables = layout.of_variables(self.tables(compared, effect))
