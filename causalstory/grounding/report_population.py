@@ -71,7 +71,7 @@ class ReportPopulation(Population):
         self._listed = {kind: reports.index(column) for kind, column in _COLUMNS.items()}
         counted = self._listed | self._dates.not_after
         knowledge = with_recorded_indications(knowledge, reports, thresholds)
-        background = background_of(reports, covariates)
+        self._background = background = background_of(reports, covariates)
         self._terms = ReportTerms(counted, background)
         self._sampler = Sampler(self._terms, self.exposing, thresholds)
         super().__init__(
@@ -203,15 +203,17 @@ class ReportPopulation(Population):
         return LogisticOdds(covariates, outcome, self.odds_measure)
 
     def column_totals(self, design: Design, rows: np.ndarray | None = None) -> np.ndarray:
+        chosen = None if rows is None else RowSet(rows, self.n_rows)
+        stratum, strata_of = self._background.stratum, self._background.strata_of
+        sizes = self._background.sizes
         if rows is not None:
-            return np.asarray(
-                self._terms.translation(design).matrix(self._terms.of(rows)).sum(axis=0)
-            )
-        totals = [
-            self._terms.sizes[terms].sum() if variable in self.background else len(variable.rows)
-            for variable in design.variables
-            for terms in self._terms.columns(variable)
-        ]
+            sizes = np.bincount(stratum[rows], minlength=len(sizes))
+        totals = []
+        for variable in design.variables:
+            if variable in strata_of:
+                totals += [sizes[strata].sum() for strata in strata_of[variable]]
+            else:
+                totals.append(len(variable.rows if chosen is None else chosen.places(variable.rows)))
         return np.array(totals, dtype=float)
 
     def cached(self, key: object, build: Callable[[], Arrays]) -> Arrays:
