@@ -17,6 +17,7 @@ import causalstory as cs
 from causalstory.engine.balance import propensity_log_odds, weights_to_exposed
 from causalstory.engine.doubly_robust import DoublyRobust
 from causalstory.grounding.columns import is_number
+from causalstory.grounding.thresholds import Thresholds
 from causalstory.grounding.variables import Design, Kind, flag_or_categorical, numeric
 from causalstory.study.comparison.diagnostics import diagnose
 
@@ -105,7 +106,7 @@ def by_engine(table):
     effect = model.effect(np.flatnonzero(exposed), range(matrix.shape[1]))
     log_odds = propensity_log_odds(matrix.tocsr(), exposed)
     weights = weights_to_exposed(log_odds, exposed)
-    checks = diagnose(variables, (exposed, ~exposed), log_odds, weights, False)
+    checks = diagnose(variables, (exposed, ~exposed), log_odds, weights, False, Thresholds())
     return (
         effect.estimate,
         None if checks.passed else "unbalanced" if checks.overlap_passed else "no_overlap",

@@ -12,8 +12,6 @@ from scipy import sparse, special
 from causalstory.engine.logistic import fit_logistic
 
 __all__ = [
-    "LARGEST_DIFFERENCE",
-    "MOST_WITHOUT_PEERS",
     "Differences",
     "Overlap",
     "overlap",
@@ -23,8 +21,6 @@ __all__ = [
     "weights_to_overlap",
 ]
 
-LARGEST_DIFFERENCE = 0.1
-MOST_WITHOUT_PEERS = 0.1
 # A few stray rows must not hide a gap in a large study; in a small one each row is a real peer.
 _MOST_PEERS, _ROWS_FOR_A_PEER = 5, 250
 # In log odds: a peer is at least four fifths as likely to be exposed.
@@ -48,10 +44,10 @@ class Differences(NamedTuple):
     sizes: np.ndarray
     errors: np.ndarray
 
-    def too_large(self) -> np.ndarray:
+    def too_large(self, limit: float) -> np.ndarray:
         """Above the limit by more than chance, of which a small study has plenty."""
         z = special.ndtri(1 - 0.05 / max(len(self.sizes), 1))
-        return np.asarray(np.abs(self.sizes) - z * self.errors > LARGEST_DIFFERENCE)
+        return np.asarray(np.abs(self.sizes) - z * self.errors > limit)
 
 
 def propensity_log_odds(design: sparse.csr_array, exposed: np.ndarray) -> np.ndarray:
@@ -72,7 +68,9 @@ def weights_to_overlap(log_odds: np.ndarray, exposed: np.ndarray) -> np.ndarray:
     return np.asarray(special.expit(np.where(exposed, -log_odds, log_odds)))
 
 
-def overlap(log_odds: np.ndarray, columns: sparse.csc_array, exposed: np.ndarray) -> Overlap:
+def overlap(
+    log_odds: np.ndarray, columns: sparse.csc_array, exposed: np.ndarray, limit: float
+) -> Overlap:
     """Count the exposed beyond the unexposed, in propensity or in the range of any one column.
 
     In a small study some always are, so it fails only above the limit by more than chance.
@@ -81,7 +79,7 @@ def overlap(log_odds: np.ndarray, columns: sparse.csc_array, exposed: np.ndarray
     n_peers = np.clip(len(others) // _ROWS_FOR_A_PEER, 1, _MOST_PEERS)
     by_score = np.count_nonzero(log_odds[exposed] > others[-n_peers] + _CALIPER)
     counts = np.array([by_score, _most_out_of_range(columns, exposed)])
-    chances = special.bdtrc(counts - 1, int(exposed.sum()), MOST_WITHOUT_PEERS)
+    chances = special.bdtrc(counts - 1, int(exposed.sum()), limit)
     return Overlap(int(counts.max()), bool(all(chances > [_LEVEL_OF_SCORE, _LEVEL_OF_COLUMN])))
 
 

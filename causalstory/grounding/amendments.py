@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from causalstory.concepts.names import name_key
-from causalstory.engine.balance import LARGEST_DIFFERENCE, standardised_differences
+from causalstory.engine.balance import standardised_differences
 from causalstory.engine.estimate import Z95
 from causalstory.grounding.decisions import CovariateDecision, Decision
 from causalstory.grounding.variables import Design, Kind, Variable
@@ -120,7 +120,9 @@ def under_bar(
     return decided
 
 
-def naming_confounder(decided: CovariateDecision, exposed: np.ndarray) -> CovariateDecision:
+def naming_confounder(
+    decided: CovariateDecision, exposed: np.ndarray, limit: float
+) -> CovariateDecision:
     """A cause of the event on which the groups differ at baseline, whatever the drug is for.
 
     What the drug is said to cause is no mediator if it was there before the drug.
@@ -131,7 +133,7 @@ def naming_confounder(decided: CovariateDecision, exposed: np.ndarray) -> Covari
         return decided
     columns = Design(decided.earlier, len(exposed)).matrix
     sizes, errors = standardised_differences(columns, exposed, np.ones(len(exposed)))
-    if not (np.abs(sizes) > np.maximum(LARGEST_DIFFERENCE, Z95 * errors)).any():
+    if not (np.abs(sizes) > np.maximum(limit, Z95 * errors)).any():
         return decided
     roles = (Role.CONFOUNDER.value, *(role for role in candidate.roles if role != Role.MEDIATOR))
     reason = f"{candidate.reason} The groups differ in it, which makes it a confounder."

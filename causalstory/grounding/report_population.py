@@ -213,7 +213,9 @@ class ReportPopulation(Population):
             if variable in strata_of:
                 totals += [sizes[strata].sum() for strata in strata_of[variable]]
             else:
-                totals.append(len(variable.rows if chosen is None else chosen.places(variable.rows)))
+                totals.append(
+                    len(variable.rows if chosen is None else chosen.places(variable.rows))
+                )
         return np.array(totals, dtype=float)
 
     def cached(self, key: object, build: Callable[[], Arrays]) -> Arrays:

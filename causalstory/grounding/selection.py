@@ -161,8 +161,8 @@ class Selection:
                 _found(v, Decision.EXCLUDED, reason) for v in collinear if v not in covered
             ]
         if population.is_baseline:
-            exposed = exposure.mask(population.n_rows)
-            decisions = [naming_confounder(each, exposed) for each in decisions]
+            exposed, limit = exposure.mask(population.n_rows), self.thresholds.largest_imbalance
+            decisions = [naming_confounder(each, exposed, limit) for each in decisions]
         if collinear:
             decisions = [naming_collinear(each, collinear) for each in decisions]
         return AdjustmentSet(tuple(decisions), collinear)

@@ -64,6 +64,9 @@ class Thresholds:
     power_to_contradict: float = _share(0.8)
     fewest_doubtful_share: float = _share(0.1)
     decisive_doubtful_share: float = _share(0.5)
+    most_without_peers: float = _share(0.1)
+    largest_imbalance: float = _size(0.1)
+    trend_level: float = _share(0.05)
 
     def __post_init__(self) -> None:
         for each in fields(self):

@@ -126,6 +126,6 @@ def test_standardised_differences_agree_with_statsmodels_and_overlap_weights_rem
     spread = np.sqrt((values[exposed].var(axis=0) + values[~exposed].var(axis=0)) / 2)
     found = balance.standardised_differences(columns, exposed, weights)
     assert found.sizes == pytest.approx((means[0] - means[1]) / spread)
-    assert found.too_large().tolist() == [True, False]
+    assert found.too_large(0.1).tolist() == [True, False]
     weights = balance.weights_to_overlap(balance.propensity_log_odds(columns, exposed), exposed)
     assert abs(balance.standardised_differences(columns, exposed, weights).sizes).max() < 1e-3

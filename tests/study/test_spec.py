@@ -40,7 +40,9 @@ def test_the_settings_of_a_result_give_the_same_result_again(run, tmp_path):
     assert (first["verdict"], first["settings"]["thresholds"]["fewest_cases"]) == ("signal", 4)
 
 
-def test_the_settings_of_a_version_1_result_open():
+def test_settings_of_version_1_open():
+    saved = cs.StudySpec.load(STORED / "spec_v1.json")
+    assert saved.chosen() == {"role": "suspect", "as_of": "2021", "fewest_cases": "5"}
     assert cs.StudySpec.load(STORED / "assessment_v1").thresholds == Thresholds()
 
 

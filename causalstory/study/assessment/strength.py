@@ -45,7 +45,7 @@ def other_measures(comparison: Comparison) -> Iterator[Analysis]:
             )
 
 
-def e_values(analysis: Analysis) -> tuple[float, float] | None:
+def e_values(analysis: Analysis, prior_sd: float = PRIOR_SD) -> tuple[float, float] | None:
     """For the estimate, and for the bound of its interval that is nearest to no effect.
 
     They are defined for a risk ratio, which an odds or hazard ratio is only if the event is rare.
@@ -56,7 +56,7 @@ def e_values(analysis: Analysis) -> tuple[float, float] | None:
     if counts.a < _FEWEST_TO_OUTWEIGH_PRIOR:
         return None
     ratios = [estimate.estimate, min(max(1.0, estimate.lower), estimate.upper)]
-    baseline = _risk_without_drug(estimate, counts)
+    baseline = _risk_without_drug(estimate, counts, prior_sd)
     if max(baseline, counts.a / counts.exposed) > _COMMON_OUTCOME:
         link, risk_at = _scale(estimate)
         risks = [risk_at(link(baseline) + math.log(ratio)) for ratio in (1, *ratios)]
@@ -64,7 +64,7 @@ def e_values(analysis: Analysis) -> tuple[float, float] | None:
     return e_value(ratios[0]), e_value(ratios[1])
 
 
-def detectable(analysis: Analysis) -> float | None:
+def detectable(analysis: Analysis, prior_sd: float = PRIOR_SD) -> float | None:
     """The effect that would show four times in five.
 
     Chance among the exposed is taken exactly, as their cases may be few. To it is added the rest
@@ -75,7 +75,7 @@ def detectable(analysis: Analysis) -> float | None:
         return None
     if counts is None or not estimate.is_ratio:
         return (Z95 + Z80) * estimate.standard_error
-    baseline, link = _risk_without_drug(estimate, counts), _scale(estimate)[0]
+    baseline, link = _risk_without_drug(estimate, counts, prior_sd), _scale(estimate)[0]
     odds_ratio = detectable_ratio(counts.exposed, baseline, analysis.fewest_cases)
     if math.isinf(odds_ratio):
         return odds_ratio
@@ -88,12 +88,12 @@ def detectable(analysis: Analysis) -> float | None:
     return math.exp(math.hypot(exact, (Z95 + Z80) * math.sqrt(rest)))
 
 
-def _risk_without_drug(estimate: Estimate, counts: Counts) -> float:
+def _risk_without_drug(estimate: Estimate, counts: Counts, prior_sd: float) -> float:
     """That of the exposed, by the estimate. Confounding makes it differ from the others' risk."""
     cases = float(counts.a)
     if min(counts.a, counts.b) < _FEWEST_TO_OUTWEIGH_PRIOR:
         # The fitted cases, which differ from the observed by the pull of the prior.
-        cases -= estimate.size / PRIOR_SD**2
+        cases -= estimate.size / prior_sd**2
     link, risk_at = _scale(estimate)
     risk = min(max(cases / counts.exposed, _LEAST_RISK), 1 - _LEAST_RISK)
     return float(risk_at(link(risk) - estimate.size))

@@ -10,13 +10,13 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy.special import expit, ndtr
 
-from causalstory.engine.balance import MOST_WITHOUT_PEERS, overlap, standardised_differences
+from causalstory.engine.balance import overlap, standardised_differences
 from causalstory.engine.survival import trend_in_hazard_ratio
 from causalstory.grounding.population import SMALLEST_SHARED, can_share
+from causalstory.grounding.thresholds import Thresholds
 from causalstory.grounding.variables import Design, Variable
 
 __all__ = [
-    "MOST_WITHOUT_PEERS",
     "Balance",
     "Diagnostics",
     "Histogram",
@@ -27,7 +27,6 @@ __all__ = [
 ]
 
 _BINS = 30
-_TREND_LEVEL = 0.05
 
 
 @dataclass(frozen=True)
@@ -84,6 +83,7 @@ def diagnose(
     log_odds: np.ndarray,
     weights: np.ndarray,
     is_confidential: bool,
+    limits: Thresholds,
 ) -> Diagnostics:
     """`groups` are masks of all rows. `log_odds` and `weights` are of the rows in either."""
     compared = groups[0] | groups[1]
@@ -92,7 +92,10 @@ def diagnose(
     before = standardised_differences(columns, exposed, np.ones(len(exposed))).sizes
     after = standardised_differences(columns, exposed, weights)
 
-    (alone, overlap_passed), size = overlap(log_odds, columns, exposed), int(exposed.sum())
+    (alone, overlap_passed), size = (
+        overlap(log_odds, columns, exposed, limits.most_without_peers),
+        int(exposed.sum()),
+    )
 
     def is_shown(variable: Variable) -> bool:
         present = (group[c.rows].sum() for c in variable.columns for group in groups)
@@ -112,13 +115,15 @@ def diagnose(
         else None,
         propensity=_histograms(expit(log_odds), exposed, is_confidential),
         n_checked=len(variables),
-        unbalanced=tuple(v.name for v in design.owners(np.flatnonzero(after.too_large()))),
+        unbalanced=tuple(
+            v.name for v in design.owners(np.flatnonzero(after.too_large(limits.largest_imbalance)))
+        ),
         balance=tuple(sorted(balance, key=lambda each: (-abs(each.before), each.name))),
     )
 
 
 def proportionality(
-    days: np.ndarray, events: np.ndarray, exposed: np.ndarray, weights: np.ndarray
+    days: np.ndarray, events: np.ndarray, exposed: np.ndarray, weights: np.ndarray, level: float
 ) -> Proportionality | None:
     """None if a group has under five events, which can show no trend."""
     if min(events[exposed].sum(), events[~exposed].sum()) < SMALLEST_SHARED:
@@ -126,7 +131,7 @@ def proportionality(
     if (z := trend_in_hazard_ratio(days, events, exposed, weights)) is None:
         return None
     p_value = float(2 * ndtr(-abs(z)))
-    passed, trend = p_value >= _TREND_LEVEL, "rises" if z > 0 else "falls"
+    passed, trend = p_value >= level, "rises" if z > 0 else "falls"
     return Proportionality(passed, float(f"{p_value:.2g}"), None if passed else trend)
 
 

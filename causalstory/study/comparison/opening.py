@@ -4,8 +4,10 @@ import threading
 from collections.abc import Iterable
 
 from causalstory.engine.estimate import Estimator
+from causalstory.errors import InputError
 from causalstory.grounding.report_population import ReportPopulation
 from causalstory.grounding.table_population import TablePopulation
+from causalstory.grounding.thresholds import Thresholds
 from causalstory.kg.graph import KnowledgeGraph
 from causalstory.records.reading import Records
 from causalstory.records.reports import Reports
@@ -33,6 +35,8 @@ def open_study(
     """Notes are searched for the `drugs` and `events` that will be asked about."""
     if isinstance(records, Reports):
         return study_of_reports(records, knowledge, spec, estimator)
+    if spec.thresholds.prior_sd != Thresholds.prior_sd:
+        raise InputError("The threshold prior_sd applies to spontaneous reports alone.")
     if not isinstance(records, WideTable):
         return CohortStudies(records, knowledge, spec, estimator, drugs, events)
     spec.refuse([*OF_REPORTS, *_OF_HEALTH_RECORDS], "a wide table")

@@ -175,12 +175,17 @@ class Comparison(Estimates):
             return None
         variables = sorted(checked, key=lambda variable: variable.name)
         found = diagnose(
-            variables, self.groups, self.propensity, self.weights, population.is_confidential
+            variables,
+            self.groups,
+            self.propensity,
+            self.weights,
+            population.is_confidential,
+            self.limits,
         )
         if population.follow_up is None:
             return found
         days, cases = population.follow_up.days, self.event_model.outcome.cases
-        steady = proportionality(days, cases, self.groups[0], self.weights)
+        steady = proportionality(days, cases, self.groups[0], self.weights, self.limits.trend_level)
         return replace(found, proportionality=steady)
 
     @property

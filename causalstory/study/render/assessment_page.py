@@ -5,7 +5,6 @@ from dataclasses import astuple
 
 from markupsafe import Markup
 
-from causalstory.engine.balance import LARGEST_DIFFERENCE
 from causalstory.grounding.decisions import Candidate, Decision
 from causalstory.grounding.story_constraints import Tier
 from causalstory.kg.claims import STARTER, STARTER_CAVEAT
@@ -23,7 +22,6 @@ from causalstory.study.assessment.narrative import (
 )
 from causalstory.study.assessment.sections import Sections
 from causalstory.study.assessment.structure import Structure, ToldEdge
-from causalstory.study.comparison.diagnostics import MOST_WITHOUT_PEERS
 
 __all__ = ["forest", "page"]
 
@@ -53,8 +51,8 @@ def page(sections: Sections) -> str:
         wider=sections.wider,
         draft=sections.draft,
         figures=_cohort_figures(result),
-        most_without_peers=MOST_WITHOUT_PEERS,
-        largest_difference=LARGEST_DIFFERENCE,
+        most_without_peers=result.provenance.settings.thresholds.most_without_peers,
+        largest_difference=result.provenance.settings.thresholds.largest_imbalance,
         graph=_graph(result, structure, near),
         edges=near,
         n_other_edges=len(edges) - len(near),
@@ -89,7 +87,9 @@ def _cohort_figures(result: Core) -> dict[str, Markup]:
         figures["overlap"] = overlap_plot([(label, h.edges, h.shares) for label, h in pairs])
     if checks and checks.balance:
         rows = [astuple(each) for each in checks.balance]
-        figures["balance"] = balance_plot(rows, LARGEST_DIFFERENCE)
+        figures["balance"] = balance_plot(
+            rows, result.provenance.settings.thresholds.largest_imbalance
+        )
     return figures
 
 
