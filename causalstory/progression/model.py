@@ -82,7 +82,7 @@ def read_model(path: PathLike, kind_named: Callable[[str], type[Model]]) -> Mode
         if not issubclass(kind, ProgressionModel):
             raise TypeError(kind)
         model = kind(**_decoded(content["settings"]))
-        vars(model).update(_decoded(content["fitted"]))
+        model.__dict__.update(_decoded(content["fitted"]))
     except OSError as error:
         raise StoreError(f"Cannot read {file}: {error.strerror}.") from error
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:

@@ -49,7 +49,7 @@ class Assessment(Core):
 
     @property
     def headline(self) -> Sentence:
-        return Sentence(narrative.headline(self), "estimates")
+        return next(each for each in self.sentences if each.section == "estimates")
 
     @property
     def sentences(self) -> tuple[Sentence, ...]:

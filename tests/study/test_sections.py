@@ -78,7 +78,7 @@ def test_a_sample_of_many_rows_gives_the_graph_and_the_risks_of_all(odds_ratio):
     assert {frozenset((e.source, e.target)) for e in result.graph.edges} == {*map(frozenset, true)}
     assert result.structure.stability.adjacency("gout", "drugol") == 1
     sampling = result.structure.sampling
-    assert sampling.n_rows < 15_000 and sampling.has_every_exposed_case
+    assert sampling.n_rows < 20_000 and sampling.has_every_exposed_case
     assert f"sample of {sampling.n_rows:,} patients, with every exposed case" in result.to_html()
     risk = result.network.query("rash", given={"gout": "yes"})["yes"]
     assert risk == pytest.approx(rash[gout].mean(), rel=0.1)
@@ -86,12 +86,12 @@ def test_a_sample_of_many_rows_gives_the_graph_and_the_risks_of_all(odds_ratio):
 
 def test_a_sample_keeps_to_the_compared_rows(monkeypatch):
     monkeypatch.setattr(graph_rows, "MOST_ROWS", 1000)
-    world = World(40_000)
+    world = World(60_000)
     arm = world.rng.integers(3, size=world.n)
     rash = world.draw(np.array([0.2, 0.1, 0.9])[arm])
     records = as_reports({"drugol": arm == 0, "otherol": arm == 1}, {"rash": rash})
     result = assess(records, comparator="otherol")
-    assert result.structure.sampling.n_rows < 20_000
+    assert result.structure.sampling.n_rows < 25_000
     risks = [result.network.query("rash", do={"drugol": s})["yes"] for s in ("yes", "no")]
     assert risks == pytest.approx([0.2, 0.1], rel=0.1)
 

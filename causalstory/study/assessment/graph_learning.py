@@ -26,7 +26,7 @@ logger = logging.getLogger(__name__)
 # A BIF file needs a row for each combination of parents, which doubles with each parent.
 MOST_EXPORTED_ROWS = 4096
 # A network is fitted once, and not for each resample, so its sample can be this many times larger.
-_NETWORK_SCALE = 4
+_NETWORK_SCALE = 2
 
 
 class GraphLearning:

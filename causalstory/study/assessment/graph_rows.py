@@ -17,7 +17,7 @@ __all__ = ["MOST_ROWS", "CoreTable", "GraphRows", "Sampling"]
 
 MOST_ROWS = 100_000
 # About the most rows that a sample keeps of each kind. It keeps at least half as many.
-_OF_ALL, _OF_EXPOSED_CASES, _OF_A_HUB, _OF_A_NODE = 8000, 5000, 2500, 400
+_OF_ALL, _OF_EXPOSED_CASES, _OF_A_HUB, _OF_A_NODE = 10_000, 5000, 6000, 1200
 _RISK_SCORE_STEP = 0.5
 
 
