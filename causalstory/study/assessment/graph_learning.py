@@ -27,6 +27,8 @@ logger = logging.getLogger(__name__)
 MOST_EXPORTED_ROWS = 4096
 # A network is fitted once, and not for each resample, so its sample can be this many times larger.
 _NETWORK_SCALE = 2
+# With more, resampling FCI would take longer than all the rest of an assessment.
+_FEW_NODES = 10
 
 
 class GraphLearning:
@@ -54,14 +56,14 @@ class GraphLearning:
         search, exported = self._search, set(self.exported.graph.edges)
         pag = search.fci(self._table.counts)
         hidden_cause = search.hidden_cause(self._core_graph, pag, self._can_rule_out)
-        steady = self._stability(search.fges)
+        steady, is_quick = self._stability(search.fges), len(self._near.core) <= _FEW_NODES
         return Structure(
             self.graph,
             told_edges(self.graph, self._links, self._constraints, steady),
             pag,
             hidden_cause,
             steady,
-            None if hidden_cause == HiddenCause.OPEN else self._stability(search.fci),
+            self._stability(search.fci) if is_quick or hidden_cause != HiddenCause.OPEN else None,
             self._constraints,
             self._links,
             self._near.tiers,

@@ -39,9 +39,9 @@ class ToldEdge:
 class Structure:
     """`core` names the nodes that `pag` and the bootstraps cover, most relevant first.
 
-    `edges` sets those of `graph` beside those that claims suggest. FCI is bootstrapped only if it
-    speaks for or against a hidden cause. `not_exported` edges did not fit in the BIF file.
-    `sampling` is None if every row was used.
+    `edges` sets those of `graph` beside those that claims suggest. On a large core, FCI is
+    bootstrapped only if it speaks for or against a hidden cause. `not_exported` edges did not fit
+    in the BIF file. `sampling` is None if every row was used.
     """
 
     graph: CPDAG
