@@ -113,12 +113,12 @@ def _passages(text: str, blocks: Iterator[str], separator: str, table: str) -> I
 
     A quote that never closes is refused, except in formats that are often written unquoted.
     """
-    quoted, line = True, 1
+    quoted, line, n_separators = True, 1, text.partition("\n")[0].count(separator)
     for following in chain(blocks, [""]):
         if 0 < len(following) < _FOOTER_CHARACTERS:  # A footer is told by the rows above it.
             text += following
             continue
-        quoted = quoted and not (separator in _OFTEN_UNQUOTED and _swallows_rows(text, separator))
+        quoted = quoted and not _swallows_rows(text, separator, n_separators)
         row, quote = _open_quote(text, separator) if quoted else (len(text), None)
         if quote is not None and not (following and _may_close_later(text, quote)):
             if separator not in _OFTEN_UNQUOTED:
@@ -129,16 +129,16 @@ def _passages(text: str, blocks: Iterator[str], separator: str, table: str) -> I
         text, line = text[row:] + following, line + text.count("\n", 0, row)
 
 
-def _swallows_rows(text: str, separator: str) -> bool:
-    """Whether a cell that begins with a quote would run on from one whole row into the next."""
-    opening = re.compile(f'"(?<![^\n{re.escape(separator)}]")(?:[^"\n]++|"")*+\n(?=(.*))')
-    lines = text[:_SAMPLE_CHARACTERS].split("\n", SAMPLE_ROWS)[:SAMPLE_ROWS]
-    width = max(line.count(separator) for line in lines)
-    return any(
-        text.count(separator, text.rfind("\n", 0, found.start()) + 1, found.end()) == width
-        and found[1].count(separator) == width > 0
-        for found in opening.finditer(text)
-    )
+def _swallows_rows(text: str, separator: str, n_separators: int) -> bool:
+    """Whether a quote opens a cell and runs on to the next line, though each line is a whole row.
+
+    With two columns, one tab inside a true quoted cell would look the same.
+    """
+    if separator not in _OFTEN_UNQUOTED or n_separators < 2:
+        return False
+    runs_on = re.search(f'"(?<![^\n{re.escape(separator)}]")(?:[^"\n]++|"")*+\n', text)
+    lines = filter(None, text.split("\n")) if runs_on else ()
+    return {line.count(separator) for line in lines} == {n_separators}
 
 
 def _open_quote(text: str, separator: str) -> tuple[int, int | None]:

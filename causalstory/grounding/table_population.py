@@ -1,7 +1,9 @@
 """A wide table as variables. Columns are background unless knowledge or the user says otherwise."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -12,6 +14,7 @@ from causalstory.concepts.names import name_key
 from causalstory.engine.doubly_robust import DoublyRobust
 from causalstory.engine.estimate import Model
 from causalstory.errors import InputError, UnknownNameError
+from causalstory.files.codes import case_codes
 from causalstory.files.layout import heading_key
 from causalstory.files.values import (
     NOT_AVAILABLE,
@@ -57,7 +60,7 @@ class TablePopulation(Population):
         covariates: Sequence[str] | None = None,
         left_out: Sequence[str] = (),
     ) -> None:
-        self.table = table
+        self.table, self._twins = table, _case_twins(table.frame.columns)
         named = [table.column(name) for name in covariates or ()]
         usable, unusable = [], {}
         for name, column in sorted(table.frame.items(), key=lambda item: item[0]):
@@ -71,7 +74,8 @@ class TablePopulation(Population):
             elif covariates is not None and name not in named:
                 unusable[name] = "The analyst did not name it among the covariates."
             else:
-                usable.append(_encode(name, column))
+                variable, key = _encode(name, column), self._key(name)
+                usable.append(replace(variable, concept=key, keys=frozenset([key])))
         background, variables = ((), usable) if covariates is None else (usable, ())
         super().__init__(
             len(table),
@@ -92,8 +96,11 @@ class TablePopulation(Population):
             gaps = " Empty cells count as unknown; write 0 for no."
             raise InputError(problem + gaps * exposed.hasnans)
         limit = among if len(among) < self.n_rows else None
-        keys = frozenset([name_key(heading)])
+        keys = frozenset([self._key(heading)])
         return Exposure(drug, rows, keys, {heading: None}, limit, f"{heading} missing")
+
+    def _key(self, heading: str) -> str:
+        return f"Code {heading}" if heading in self._twins else name_key(heading)
 
     def _flag(self, name: str) -> tuple[str, pd.Series]:
         heading, values = self._column(name)
@@ -140,7 +147,7 @@ class TablePopulation(Population):
             raise InputError(_not_binary("outcome", heading, values))
         if not cases.any():
             raise InputError(f"None of the patients has the event {event!r}.")
-        keys = self.knowledge.terms(event).union(map(name_key, (heading, *terms)))
+        keys = self.knowledge.terms(event).union(map(self._key, (heading, *terms)))
         measurements, recorded = (
             None if numbers is cases else numbers,
             None if known.all() else known,
@@ -148,8 +155,8 @@ class TablePopulation(Population):
         return Outcome(event, RowSet.of_mask(cases), keys, {heading: None}, recorded, measurements)
 
     def _any_of(self, terms: Sequence[str]) -> tuple[str, pd.Series]:
-        keys = set(map(name_key, terms))
-        columns = dict(self._column(n) for n in self.table.frame if name_key(n) in keys)
+        keys = set(map(self._key, terms))
+        columns = dict(self._column(n) for n in self.table.frame if self._key(n) in keys)
         if not columns:
             raise InputError(f"No column is named for any of the terms {', '.join(terms)}.")
         for heading, values in columns.items():
@@ -190,6 +197,13 @@ class TablePopulation(Population):
 
     def estimator(self, covariates: sparse.csc_array, outcome: np.ndarray) -> Model:
         return DoublyRobust(covariates, outcome)
+
+
+def _case_twins(headings: Iterable[str]) -> set[str]:
+    """Headings such as the Read codes 137L. and 137l., which as names would be one."""
+    codes = case_codes(headings)
+    uses = Counter(map(name_key, codes))
+    return {code for code in codes if uses[name_key(code)] > 1}
 
 
 def _is_cut_short(times: pd.Series, outcome: Outcome) -> bool:

@@ -138,7 +138,9 @@ def test_a_wide_table_shares_no_small_count_and_no_rare_level(cases, measured, t
     (path := tmp_path / "trial.csv").write_text(text + text.splitlines()[0] + "\n")
     result = cs.assess(path, "drug", "rash", covariates=["gout", "country"], bootstraps=0)
     found = result.to_dict()
-    assert result.counts_withheld == (cases == 3)
+    assert (
+        result.counts_withheld == ("less common with the drug" in result.explain()) == (cases == 3)
+    )
     assert [step["remaining"] for step in found.pop("attrition")] == [None, 200]
     assert not {1, 2, 3, 4, 97, 102, 198, 202} & set(integers(found))
     for file in result.save(tmp_path / "out").glob("[!.]*"):

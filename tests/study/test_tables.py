@@ -242,3 +242,8 @@ def test_codes_that_differ_in_case_are_different_levels():
     found = cs.assess(coded, "drugol=bxD1.", "rash", bootstraps=0)
     assert found.adjusted.estimate == pytest.approx(assess(table).adjusted.estimate, rel=1e-3)
     assert set(found.network.states["gout"]) == {"137l.", "137L."}
+
+
+def test_headings_that_are_codes_and_differ_in_case_are_different_columns():
+    table = confounded(as_table).rename(columns={"drugol": "137l.", "gout": "137L."})
+    assert cs.assess(table, "137l.", "rash", bootstraps=0).removed_by == ("137L.",)

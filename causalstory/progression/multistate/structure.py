@@ -76,10 +76,8 @@ class Jumps:
         counts = self.counts() * (1 - np.eye(self.n_states, dtype=int))
         fewest = max(_FEWEST_JUMPS, _RARELY * counts.sum())
         counts[*moves.T] = 0
-        common = sorted(
-            map(tuple, np.argwhere(counts >= fewest).tolist()), key=lambda j: -counts[j]
-        )
-        return {jump: int(counts[jump]) for jump in common[:_MOST_NAMED]}
+        common = sorted(np.argwhere(counts >= fewest).tolist(), key=lambda jump: -counts[*jump])
+        return {(a, b): int(counts[a, b]) for a, b in common[:_MOST_NAMED]}
 
     def crude(self, moves: np.ndarray) -> np.ndarray:
         """Starting values: the jumps seen, over the time or the steps spent in each state."""

@@ -168,7 +168,7 @@ def headline(result: Core) -> str:
         )
     if result.judgement.names:
         return f"There is no signal for {pair}: {result.judgement.why(result.unit)}."
-    if result.counts and adjusted and adjusted.upper < adjusted.null:
+    if adjusted and adjusted.is_ratio and adjusted.upper < adjusted.null:
         seen = "reported less often" if result.is_spontaneous else "less common"
         return f"There is no signal of an excess for {pair}: the event is {seen} with the drug."
     return f"There is no signal for {pair}, which does not show that the drug is safe."
