@@ -1,7 +1,7 @@
 """A new-user cohort as variables. Every one was recorded before the index date."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -38,6 +38,18 @@ _CAVEATS = (
 )
 
 
+class _Named(NamedTuple):
+    """A definition without its records."""
+
+    name: str
+    terms: tuple[str, ...]
+    parts: tuple[str, ...]
+
+    @classmethod
+    def of(cls, definition: Definition) -> "_Named":
+        return cls(definition.name, definition.terms, definition.parts)
+
+
 class CohortPopulation(TermPopulation):
     """The cohort of one pair, so `exposure` and `outcome` know no other."""
 
@@ -54,8 +66,10 @@ class CohortPopulation(TermPopulation):
         event: Definition,
         sources: tuple[Source, ...],
     ) -> None:
-        self.cohort, self.cdm = cohort, vocabulary.cdm
-        self.drug, self.comparator, self.event = drug, comparator, event
+        # A result keeps its population, which must not keep the database and its copy of the files.
+        self.cohort, self.flaws = cohort, vocabulary.cdm.flaws
+        self.drug, self.event = _Named.of(drug), _Named.of(event)
+        self.comparator = _Named.of(comparator) if comparator else None
         people, labels = cohort.people, {name: vocabulary.labels(name) for name in cohort.baseline}
         terms = {
             _KINDS[domain]: _index(rows, labels[domain], vocabulary.code_names(domain), len(people))
@@ -70,7 +84,9 @@ class CohortPopulation(TermPopulation):
             tuple(_background(people)),
             _aliases(labels),
         )
-        self.caveats = _CAVEATS if self.cdm.open_ends_close is None else (_OPEN_ENDS, *_CAVEATS)
+        self.caveats = (
+            _CAVEATS if vocabulary.cdm.open_ends_close is None else (_OPEN_ENDS, *_CAVEATS)
+        )
         days = people["days"].to_numpy(dtype=np.int64)
         self.follow_up: FollowUp = FollowUp(days, _horizon(people, cohort.design.window_days))
 
@@ -92,7 +108,7 @@ class CohortPopulation(TermPopulation):
     def estimator(self, covariates: sparse.csc_array, outcome: np.ndarray) -> Model:
         return WeightedCox(covariates, outcome, self.follow_up)
 
-    def _keys(self, definition: Definition) -> frozenset[str]:
+    def _keys(self, definition: _Named) -> frozenset[str]:
         return self.knowledge.terms(definition.name).union(map(name_key, definition.terms))
 
 

@@ -76,7 +76,7 @@ def summarise(comparison: Comparison) -> CohortSummary | None:
         exposed,
         others,
         tuple(_curves(comparison, population, names)),
-        tuple(f if can_share(f.rows or 0) else replace(f, rows=None) for f in population.cdm.flaws),
+        tuple(f if can_share(f.rows or 0) else replace(f, rows=None) for f in population.flaws),
     )
 
 
