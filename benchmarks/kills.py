@@ -15,9 +15,10 @@ import shutil
 import signal
 import sys
 import tempfile
+import zipfile
 from collections import Counter
 from contextlib import closing
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 
 from causalstory.files import scratch, watcher
@@ -222,13 +223,43 @@ def _stores(claims, bases):
     yield "cases build", *(lambda to, b=b: b.save(to / "cases.db") for b in bases), read_base
 
 
+def record_writers():
+    """Those that copy patients' records: to a store, from an archive, and into a case base."""
+    import pandas as pd
+
+    import causalstory as cs
+
+    inputs = scratch.Scratch()
+    archives = [inputs.path / f"{n}.zip" for n in (1, 2)]
+    for n, path in enumerate(archives):
+        with zipfile.ZipFile(path, "w") as archive:
+            archive.writestr("drugs.csv", f"report_id,ingredient\n{n}1,aspirin\n{n}2,warfarin\n")
+            archive.writestr("reactions.csv", f"report_id,reaction\n{n}1,rash\n{n}2,melaena\n")
+    cs.prepare(archives[0], out=inputs.path / "warm")  # So that no trial imports or compiles.
+    prepares = (lambda to, path=path: cs.prepare(path, out=to / "store") for path in archives)
+    yield "prepare", *prepares, lambda folder: len(cs.read_records(folder / "store"))
+
+    base = cs.CaseBase.build(pd.DataFrame({"x": range(6), "y": list("ab") * 3}), target="y")
+
+    def revise(folder):
+        with cs.CaseBase.open(folder / "cases.db") as saved:
+            saved.revise("1", solution="b")
+
+    def solutions(folder):
+        with cs.CaseBase.open(folder / "cases.db") as saved:
+            saved.verify()
+            return saved.solutions
+
+    yield "cases revise", lambda to: base.save(to / "cases.db"), revise, solutions
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", default=[""], metavar="WORD")
     words = parser.parse_args().only
     columns, total = ("old", "new", "mixed or lost", "left behind"), Counter()
     print("| Writer | Old | New | Mixed or lost | Left behind |\n|---|--:|--:|--:|--:|")
-    for name, *steps in writers():
+    for name, *steps in chain(record_writers(), writers()):
         if any(word in name for word in words):
             with tempfile.TemporaryDirectory() as root:
                 outcomes = trials(*steps, Path(root))

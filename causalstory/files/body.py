@@ -4,9 +4,11 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+import numpy as np
 import pandas as pd
 
 from causalstory.files.layout import FENCE, Row, heading_key, is_number, n_filled
+from causalstory.files.units import starts_with_units
 
 __all__ = ["Grid", "fit_rows", "trim"]
 
@@ -31,10 +33,11 @@ class Grid:
     is_page: bool = True
     """Whether it was laid out for people, and so may have a footer."""
     separator: str | None = None
+    is_first: bool = True
     is_last: bool = True
     """Whether no more of the same table follows."""
-    counts_days_from_1960: bool = False
-    """As SAS and Stata do."""
+    day_zero: str | None = None
+    """The year from which its format counts days, if that is known: 1960 in SAS and Stata."""
 
 
 def fit_rows(headings: list[str], rows: Sequence[Row], optional: Sequence[str] = ()) -> Grid:
@@ -54,17 +57,31 @@ def fit_rows(headings: list[str], rows: Sequence[Row], optional: Sequence[str] =
 
 
 def trim(grid: Grid) -> tuple[pd.DataFrame, dict[str, int]]:
-    """The cells less blank rows, repeats of the heading row and the footer, and a count of each."""
+    """The cells less blank rows, units, repeated headings and the footer, and a count of each."""
     cells = grid.cells
-    blank = cells.isna().all(axis=1).to_numpy(copy=True)
+    blank = _blank_rows(cells)
     if grid.is_page and len(cells):
-        blank[0] = cells.iloc[0].dropna().astype(str).str.fullmatch(_RULE).all()
+        first = (column.iat[0] for _, column in cells.items())
+        blank[0] = all(pd.isna(cell) or re.fullmatch(_RULE, str(cell)) for cell in first)
     body = cells[~blank] if blank.any() else cells
+    has_units = grid.is_page and grid.is_first and starts_with_units(body)
+    body = body.iloc[1:] if has_units else body
     repeats = _repeated_headings(body) if grid.is_page else []
     body = body.drop(index=repeats) if len(repeats) else body
     footer = _footer_length(body) if grid.is_page and grid.is_last else 0
-    counts = {"blank row": int(blank.sum()), "repeated heading": len(repeats), "footer": footer}
-    return body.iloc[: len(body) - footer], {why: count for why, count in counts.items() if count}
+    counts = {"blank row": int(blank.sum()), "row of units": int(has_units)}
+    counts |= {"repeated heading": len(repeats), "footer": footer}
+    body = body.iloc[:-footer] if footer else body
+    return body, {why: count for why, count in counts.items() if count}
+
+
+def _blank_rows(cells: pd.DataFrame) -> np.ndarray:
+    blank = np.ones(len(cells), dtype=bool)
+    for _, column in cells.items():
+        if not blank.any():
+            break
+        blank &= column.isna().to_numpy()
+    return blank
 
 
 def _is_comment(cells: Sequence[str], width: int) -> bool:
@@ -105,24 +122,23 @@ def _is_remark(cells: Sequence[str]) -> bool:
 
 
 def _repeated_headings(cells: pd.DataFrame) -> pd.Index:
-    rows = cells
+    rows = np.arange(len(cells))
     for place, heading in enumerate(cells.columns):
         if heading and len(rows):
-            rows = rows[rows.iloc[:, place] == heading]
-    return rows.index
+            rows = rows[(cells.iloc[rows, place] == heading).to_numpy()]
+    return cells.index[rows]
 
 
 def _footer_length(cells: pd.DataFrame) -> int:
     """How many of the last rows are a total, or a remark in a cell of its own."""
     if cells.shape[1] < 2:
         return int(len(cells) > 0 and cells.iloc[-1, 0] == FENCE)
-    tail = cells.tail(_FOOTER_ROWS)
     length = 0
-    for place in range(len(tail) - 1, 0, -1):
-        row = tail.iloc[place].dropna().tolist()
+    for place in range(len(cells) - 1, max(len(cells) - _FOOTER_ROWS, 0), -1):
+        row = cells.iloc[place].dropna().tolist()
         if not (_is_total(row) or _is_remark(row)):
             break
-        after_gap = tail.index[place] > tail.index[place - 1] + 1
+        after_gap = cells.index[place] > cells.index[place - 1] + 1
         if _is_total(row) or after_gap or _REMARK.match(row[0]):
-            length = len(tail) - place
+            length = len(cells) - place
     return length

@@ -4,11 +4,16 @@ A column settles its own decimal mark and order of day and month, or else the re
 does. What neither settles is refused with its line.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import islice
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 from pandas.api import types
 
 from causalstory.errors import InputError, UnknownNameError
@@ -19,6 +24,7 @@ __all__ = ["Table"]
 
 _EVIDENCE_CELLS = 50_000
 _MOST_LEVELS = 10
+_LEVELS_SAMPLED = 100
 _RARE = 0.05
 _DAY_NUMBER = r"[1-6]\d{4}([.,]\d+)?"
 # Counted from 1960 (SAS, Stata) or 1970 (R), this day is after 2041. In a spreadsheet it is 1982.
@@ -28,6 +34,8 @@ _NOT_MEASURED = (
     "is not a number but a bound. Put a number in its place (below a detection limit, half the "
     "limit is usual), or turn the column into levels"
 )
+_YEAR_HEADING = re.compile(r"year|yr|yob|born|birth|jahr|ann[ée]e|año", re.IGNORECASE)
+_MAY_BE_A_NUMBER = r"^[$€£]? ?[-+−＋－]?[\d０-９.,．，'’\pZ]+([eE][-+]?\d+)?( ?[%€]| \S+)?$"
 _ROUNDED_ID = r"\d([.,]\d+[eE]\+|E\+)\d+"
 _CODE = r"0\d+(\.\d+)?|\d{16,}"
 _PADDED_DIGIT = r"0\d(\.\d+)?"
@@ -45,7 +53,7 @@ class Table:
     dropped: Mapping[str, int]
     separator: str | None = None
     """Of a text file, whose rows are called lines."""
-    counts_days_from_1960: bool = False
+    day_zero: str | None = None
     first_batch: "Table | None" = field(default=None, repr=False)
     """Of a file that is read in batches. It settles how numbers and dates are written."""
     day_orders_in_file: Callable[[], set[bool]] = field(default=set, repr=False)
@@ -119,32 +127,35 @@ class Table:
     def inferred(self, name: str) -> pd.Series:
         """A column as numbers or yes/no if it is meant as such, and otherwise as it is."""
         column = self.frame[name]
-        if column.dtype == "category" and _is_yes_or_no(_distinct(column)):
+        if isinstance(column.dtype, pd.CategoricalDtype) and _is_yes_or_no(_distinct(column)):
             column = column.astype("str")  # Stata's value labels, or an R factor.
-        if types.is_timedelta64_dtype(column):
+        if column.dtype.kind == "m":
             return column / pd.Timedelta(days=1)
         if not isinstance(column.dtype, pd.StringDtype):
             return column
         numbers = self._plain_numbers(column)
         if numbers is None:
-            texts = _distinct(column)
-            if _is_yes_or_no(texts):
-                answers = texts.map(values.label_key).map(values.TRUTH).astype("boolean")
-                flags = _spread(column, texts, answers)
-                return flags if flags.hasnans else flags.astype(bool)
-            if not _is_measurement(column, texts):
+            # Arrow is called directly: in a wide table, the time goes to the calls themselves.
+            levels = pc.unique(pa.array(column.array)).drop_null()
+            first = levels[:_LEVELS_SAMPLED].to_pylist()
+            if _is_yes_or_no(text for text in first if text.lower() not in values.NOT_AVAILABLE):
+                return _flags(column, levels)
+            may_be_numbers = not len(levels) or _any_match(levels, _MAY_BE_A_NUMBER)
+            if not (may_be_numbers and _is_measurement(column, _distinct(column))):
                 return column
         if _holds_codes(column):
             return column
         numbers = self.numbers(name) if numbers is None else numbers
         floats = numbers.to_numpy()
         is_whole = ((floats == floats.round()) & (abs(floats) < 2**53)).all()
-        return numbers.astype("int64") if is_whole else numbers
+        return pd.Series(floats.astype(np.int64), column.index, name=name) if is_whole else numbers
 
     def _plain_numbers(self, column: pd.Series) -> pd.Series | None:
-        if not isinstance(column.dtype, pd.StringDtype) or self._points_may_group:
+        if not isinstance(column.dtype, pd.StringDtype):
             return None
-        return values.plain_numbers(column)
+        if not self._points_may_group:
+            return values.plain_numbers(column)
+        return values.plain_numbers(column, "," if self._decimal_marks else None)
 
     def _decimal_mark(self, column: pd.Series, texts: pd.Series) -> str:
         """The column's own numbers decide; if they cannot, the rest of the table does."""
@@ -152,6 +163,8 @@ class Table:
         marks = values.decimal_marks(bare)
         doubtful = texts[bare.str.fullmatch(values.AMBIGUOUS_NUMBER)]
         has_point = doubtful.str.contains(".", regex=False)
+        if not marks and _YEAR_HEADING.search(str(column.name)) and _are_grouped_years(bare):
+            return "," if has_point.any() else "."
         if not marks and (self.separator == ";" or not has_point.any()):
             marks = self._decimal_marks
         if len(marks) == 1:
@@ -163,11 +176,13 @@ class Table:
     def _counted_dates(self, column: pd.Series, texts: pd.Series) -> pd.Series:
         """Dates that were saved as a count of days, if it is plain from which day they count."""
         days = texts.str.replace(",", ".").astype(float)
-        is_spreadsheet = days.median() > _SPREADSHEET_DAYS_FROM
-        if not (is_spreadsheet or self.counts_days_from_1960):
+        is_spreadsheet = days.median() > _SPREADSHEET_DAYS_FROM and self.day_zero != "1904"
+        if not (is_spreadsheet or self.day_zero):
             problem = "could count days from 1900, 1960 or 1970. Write dates as 2024-01-31"
             self._refuse(column, texts, problem)
-        dates = pd.to_datetime(days, unit="D", origin="1899-12-30" if is_spreadsheet else "1960")
+        dates = pd.to_datetime(
+            days, unit="D", origin="1899-12-30" if is_spreadsheet else self.day_zero
+        )
         return _spread(column, texts, dates.dt.round("s").astype("datetime64[us]"))
 
     def _is_day_first(self, column: pd.Series, texts: pd.Series) -> bool:
@@ -202,7 +217,8 @@ class Table:
         if self.first_batch:
             return self.first_batch._evidence
         rows = 1 + _EVIDENCE_CELLS // self.frame.shape[1]
-        cells = self.frame.head(rows).select_dtypes("str").to_numpy().ravel()
+        texts = (c.array for _, c in self.frame.items() if isinstance(c.dtype, pd.StringDtype))
+        cells = [cell for text in texts for cell in pc.unique(pa.array(text)[:rows]).to_pylist()]
         return _distinct(pd.Series(cells, dtype="str"))
 
     def _refuse(self, column: pd.Series, bad: pd.Series, problem: str) -> None:
@@ -227,9 +243,25 @@ def _spread(column: pd.Series, texts: pd.Series, parsed: pd.Series) -> pd.Series
     return pd.Series(by_code.take(codes, allow_fill=True), index=column.index, name=column.name)
 
 
-def _is_yes_or_no(texts: pd.Series) -> bool:
+def _any_match(cells: pa.Array, pattern: str) -> bool:
+    return bool(pc.any(pc.match_substring_regex(cells, pattern)).as_py())
+
+
+def _are_grouped_years(texts: pd.Series) -> bool:
+    """A spreadsheet that groups digits writes 1971 as 1,971."""
+    return bool(texts.str.fullmatch(r"(?:1[.,]?[89]|2[.,]?0)\d\d").all())
+
+
+def _flags(column: pd.Series, levels: pa.Array) -> pd.Series:
+    answers = [values.TRUTH.get(values.label_key(text)) for text in levels.to_pylist()]
+    flags = pa.array(answers, pa.bool_()).take(pc.index_in(pa.array(column.array), levels))
+    typed = pd.BooleanDtype().__from_arrow__(flags) if flags.null_count else np.array(flags)
+    return pd.Series(typed, column.index, name=column.name)
+
+
+def _is_yes_or_no(texts: Iterable[str]) -> bool:
     """A lone `F` is as likely to be female as false, and `N` beside `T` is no such pair."""
-    words = set(map(values.label_key, texts.head(100)))
+    words = set(map(values.label_key, islice(texts, _LEVELS_SAMPLED)))
     letters = {word for word in words if len(word) == 1}
     is_pair = letters == {"t", "f"} or letters <= {"y", "n"}
     return bool(words) and words <= values.TRUTH.keys() and is_pair
@@ -237,9 +269,11 @@ def _is_yes_or_no(texts: pd.Series) -> bool:
 
 def _holds_codes(column: pd.Series) -> bool:
     """A leading zero marks a code, except for a rare `05` among many different numbers."""
+    if not _any_match(pa.array(column.array), f"^(?:{_CODE})$"):
+        return False
     coded = column[column.str.fullmatch(_CODE)]
-    if coded.empty or not coded.str.fullmatch(_PADDED_DIGIT).all():
-        return not coded.empty
+    if not coded.str.fullmatch(_PADDED_DIGIT).all():
+        return True
     return len(coded) > _RARE * column.count() or column.nunique() <= 2 * _MOST_LEVELS
 
 

@@ -48,7 +48,7 @@ def split_text(blocks: Iterable[str], headings: Headings, table: str) -> Iterato
         else:
             below = [row for row in passage.rows() if row[0] > heading_line]
             grid = fit_rows(names, below, headings.optional)
-        yield replace(grid, separator=separator, is_last=passage.is_last)
+        yield replace(grid, separator=separator, is_first=passage is first, is_last=passage.is_last)
 
 
 @dataclass(frozen=True)
@@ -142,7 +142,10 @@ def _swallows_rows(text: str, separator: str, n_separators: int) -> bool:
 
 
 def _open_quote(text: str, separator: str) -> tuple[int, int | None]:
-    """Where the first cell with an unclosed quote has its row and its quote; else the end."""
+    """Where the first cell with an unclosed quote has its row and its quote; else the end.
+
+    Arrow lets it swallow the rows below, and strict `csv` refuses padded quotes (test_libraries).
+    """
     if '"' not in text:
         return len(text), None
     in_cell = f"[^{re.escape(separator)}\\n]"
@@ -181,7 +184,10 @@ def _with_separator(opening: str, headings: Headings) -> tuple[str, str]:
 
 
 def _separator(sample: str, headings: Headings) -> str:
-    """The separator that reveals the required headings, or else splits most lines alike."""
+    """The separator that reveals the required headings, or else splits most lines alike.
+
+    DuckDB's sniffer and `csv.Sniffer` can take decimal commas for separators (test_libraries).
+    """
     lines = [line for line in sample.split("\n", SAMPLE_ROWS)[:SAMPLE_ROWS] if line.strip()]
     unquoted = re.sub(r'"[^"]*"', "_", "\n".join(lines)).split("\n")
     content = [line for line in unquoted if not line.startswith("#")] or unquoted

@@ -17,6 +17,7 @@ from pyarrow import parquet
 from causalstory.errors import InputError, LimitError
 from causalstory.files.body import Grid, trim
 from causalstory.files.delimited import split_text
+from causalstory.files.expansion import feather_bytes, parquet_bytes, repeated_text_bytes
 from causalstory.files.formats import without_guard
 from causalstory.files.layout import Headings, check_width
 from causalstory.files.reading import (
@@ -33,22 +34,34 @@ from causalstory.wording import listed, quoted
 
 __all__ = ["TABLE_SUFFIXES", "file_grid", "file_grids", "frame_grid", "tidied"]
 
-_XPORT_ZERO = 16.0**-65  # What pandas makes of a zero in a SAS transport file.
+
+def _read_stat(reader: str, content: io.BytesIO, **options: object) -> pd.DataFrame:
+    import pyreadstat
+
+    read = partial(getattr(pyreadstat, reader), **options)
+    try:
+        return read(content)[0]
+    except UnicodeDecodeError:  # A SAS transport file does not name its encoding.
+        return read(io.BytesIO(content.getvalue()), encoding="windows-1252")[0]
+
+
 _TYPED_READERS: dict[str, Callable[[io.BytesIO], pd.DataFrame]] = {
     ".parquet": pd.read_parquet,
     ".pq": pd.read_parquet,
     ".feather": pd.read_feather,
     ".dta": pd.read_stata,
     ".sas7bdat": partial(pd.read_sas, format="sas7bdat", encoding="infer"),
-    ".xpt": lambda file: pd.read_sas(file, format="xport", encoding="cp1252").replace(
-        _XPORT_ZERO, 0.0
-    ),
+    ".xpt": partial(_read_stat, "read_xport"),
+    ".sav": partial(_read_stat, "read_sav", apply_value_formats=True),
 }
 TABLE_SUFFIXES = frozenset({".csv", ".tsv", ".tab", ".txt", *WORKBOOK_SUFFIXES, *_TYPED_READERS})
 
-_UNREAD_FORMATS = {".rds": "R", ".rda": "R", ".rdata": "R", ".sav": "SPSS"}
+_UNREAD_FORMATS = (".rds", ".rda", ".rdata")
 _SAS_AND_STATA = (".dta", ".sas7bdat", ".xpt")
 _PARQUET_BATCH_ROWS = 2**14
+_SMALL_FILE_BYTES = 2**26
+_CELLS_AT_ONCE = 2**16
+_TEXT = pd.StringDtype("pyarrow", na_value=float("nan"))
 _LONG_ROW = "Put quotes around any cell that holds the separator."
 _SHORT_ROW = "Is the file cut short? An empty cell still needs its separator."
 
@@ -59,19 +72,19 @@ def file_grid(path: Path, sheet: str | None, headings: Headings, name: str) -> G
     if suffix in WORKBOOK_SUFFIXES:
         return split_sheet(path, sheet, headings, name)
     if suffix in _UNREAD_FORMATS:
-        raise InputError(f"{name} is in {_UNREAD_FORMATS[suffix]}'s own format. Export it as CSV.")
+        raise InputError(f"{name} is in R's own format. Export it as CSV.")
     if suffix not in _TYPED_READERS:
         return next(split_text([with_short_lines(read_text(path), name)], headings, name))
     with open_binary(path) as stream:
         content = io.BytesIO(stream.read())
-    if content.getvalue().startswith(b"HEADER RECORD*******LIBV8"):
-        raise InputError(f"{name} is a SAS transport file of version 8. Save it as version 5.")
     with _blaming(name, suffix), warnings.catch_warnings(action="ignore"):
         if _TYPED_READERS[suffix] is pd.read_parquet:
-            declared = parquet.read_metadata(content)
-            check_expansion(path, declared.num_rows * declared.num_columns)  # A byte a cell.
+            check_expansion(path, parquet_bytes(parquet.ParquetFile(content)))
+            check_expansion(path, repeated_text_bytes(content))
+        elif suffix == ".feather":
+            check_expansion(path, feather_bytes(content.getvalue()))
         frame = _TYPED_READERS[suffix](content)
-    return replace(frame_grid(frame), counts_days_from_1960=suffix in _SAS_AND_STATA)
+    return replace(frame_grid(frame), day_zero="1960" if suffix in _SAS_AND_STATA else None)
 
 
 def file_grids(path: Path, sheet: str | None, headings: Headings, name: str) -> Iterator[Grid]:
@@ -114,6 +127,8 @@ def _blaming(name: str, suffix: str) -> Iterator[None]:
 def _parquet_grids(path: Path, name: str) -> Iterator[Grid]:
     with open_binary(path) as stream, _blaming(name, path.suffix):
         file, first_row = parquet.ParquetFile(stream), 1
+        if path.stat().st_size < _SMALL_FILE_BYTES:  # A larger one is not read twice for this.
+            check_expansion(path, repeated_text_bytes(stream))
         if not file.metadata.num_rows:
             yield frame_grid(file.read().to_pandas())
         for batch in file.iter_batches(_PARQUET_BATCH_ROWS):
@@ -122,35 +137,50 @@ def _parquet_grids(path: Path, name: str) -> Iterator[Grid]:
 
 
 def _cleaned(grid: Grid, missing: Sequence[str], table: str) -> Grid:
-    markers = pa.array(["", *missing], pa.large_string())
-
-    def clean(column: pd.Series) -> pd.Series:
-        if column.dtype == object:
-            column = column.infer_objects()
-        if column.dtype != object and not isinstance(column.dtype, pd.StringDtype):
-            return column
-        text = pa.array(column.astype("str"))
-        if (pc.max(pc.utf8_length(text)).as_py() or 0) > MAX_LINE_CHARACTERS:
-            raise LimitError(f"{table} has a cell of over {MAX_LINE_CHARACTERS:,} characters.")
-        if not pc.all(pc.string_is_ascii(text), min_count=0).as_py():
-            text = pc.replace_substring(pc.utf8_normalize(text, "NFC"), "\u00a0", " ")
-        text = pc.utf8_trim_whitespace(text)
-        text = without_guard(text) if grid.is_page else text
-        text = pc.if_else(pc.is_in(text, markers), pa.scalar(None, text.type), text)
-        return pd.Series(text, column.index, dtype="str")
-
-    columns = {place: clean(column) for place, (_, column) in enumerate(grid.cells.items())}
-    headings = without_guard(pa.array(grid.headings, pa.string())).to_pylist()
-    cells = pd.DataFrame(columns, index=grid.cells.index).set_axis(headings, axis=1)
+    columns = [it.infer_objects() if it.dtype == object else it for _, it in grid.cells.items()]
+    arrays = {place: column.array for place, column in enumerate(columns)}
+    texts = [place for place, column in enumerate(columns) if _holds_text(column)]
+    n_rows = len(grid.cells)
+    # A call costs as much as a thousand cells, so short columns are cleaned end to end.
+    together = 1 + _CELLS_AT_ONCE // (n_rows + 1)
+    for start in range(0, len(texts), together):
+        places = texts[start : start + together]
+        chunks = [chunk for place in places for chunk in _as_text(columns[place]).chunks]
+        joined = pa.chunked_array(chunks, pa.large_string())
+        text = _clean(joined.combine_chunks() if len(places) > 1 else joined, grid, missing, table)
+        for order, place in enumerate(places):
+            own = text.slice(order * n_rows, n_rows)
+            arrays[place] = pd.arrays.ArrowStringArray(own, dtype=_TEXT)
+    cells = pd.DataFrame(arrays, index=grid.cells.index, copy=False)
+    cells.columns = without_guard(pa.array(grid.headings, pa.string())).to_pylist()
     return replace(grid, cells=cells)
+
+
+def _holds_text(column: pd.Series) -> bool:
+    return column.dtype == object or isinstance(column.dtype, pd.StringDtype)
+
+
+def _as_text(column: pd.Series) -> pa.ChunkedArray:
+    return (column if column.dtype == _TEXT else column.astype(_TEXT)).array.__arrow_array__()
+
+
+def _clean(text: pa.Array, grid: Grid, missing: Sequence[str], table: str) -> pa.Array:
+    if (pc.max(pc.utf8_length(text)).as_py() or 0) > MAX_LINE_CHARACTERS:
+        raise LimitError(f"{table} has a cell of over {MAX_LINE_CHARACTERS:,} characters.")
+    if not pc.all(pc.string_is_ascii(text), min_count=0).as_py():
+        text = pc.replace_substring(pc.utf8_normalize(text, "NFC"), "\u00a0", " ")
+    text = pc.utf8_trim_whitespace(text)
+    text = without_guard(text) if grid.is_page else text
+    is_empty = pc.is_in(text, pa.array(["", *missing], pa.large_string()))
+    return pc.if_else(is_empty, pa.scalar(None, text.type), text)
 
 
 def _named(cells: pd.DataFrame, headings: Headings, table: str) -> pd.DataFrame:
     """Drop empty margins, name nameless columns by position, and check the headings."""
     used = [
         (place, heading or f"column {place + 1}")
-        for place, (heading, column) in enumerate(cells.items())
-        if heading or column.notna().any()
+        for place, heading in enumerate(cells.columns)
+        if heading or cells.iloc[:, place].notna().any()
     ]
     names = headings.spelling([heading for _, heading in used], table)
     if repeated := [heading for heading, count in Counter(names).items() if count > 1]:
@@ -161,7 +191,9 @@ def _named(cells: pd.DataFrame, headings: Headings, table: str) -> pd.DataFrame:
             f"{table} has no column {quoted(absent, last='or')}. "
             f"It needs {listed(headings.required)}; its columns are {found}."
         )
-    return cells.iloc[:, [place for place, _ in used]].set_axis(names, axis=1)
+    if len(used) < cells.shape[1]:
+        cells = cells.iloc[:, [place for place, _ in used]]
+    return cells.set_axis(names, axis=1)
 
 
 def _ragged(grid: Grid, table: str, skip: bool) -> dict[str, int]:

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from statistics import median, mode
@@ -29,6 +30,10 @@ Row = tuple[int, list[str]]
 
 FENCE = "```"  # Around a table that was copied from Markdown.
 _NUMBER = re.compile(r"[-+]?[\d.,]+(e[-+]?\d+)?", re.IGNORECASE)
+_COLUMN_NAME = re.compile(
+    r"(drug|ingredient|product|medicine|event|reaction|term|pt|preferred term|diagnosis|condition"
+    r"|concept|patient|subject|case|report|site|name|code|id|label)([ _]?(name|code|id))?"
+)
 
 
 def heading_key(heading: str) -> str:
@@ -37,7 +42,7 @@ def heading_key(heading: str) -> str:
 
 
 def n_filled(cells: Sequence[str]) -> int:
-    return sum(1 for cell in cells if cell.strip())
+    return len(list(filter(None, map(str.strip, cells))))
 
 
 def is_number(cell: str) -> bool:
@@ -75,7 +80,7 @@ class Headings:
         """The heading row's line number (0 for a file that has none) and its cells."""
         if self.given is not None:
             return 0, list(self.given)
-        filled = [(line, cells) for line, cells in rows if n_filled(cells)]
+        filled = [(line, cells) for line, cells in rows if any(map(str.strip, cells))]
         if not filled:
             raise InputError(f"{table} is empty.")
         check_width(max(len(cells) for _, cells in filled[:_TITLE_ROWS]), table)
@@ -131,13 +136,24 @@ def _is_title_block(rows: Sequence[Row]) -> bool:
 
 
 def _heading_of_one_column(rows: Sequence[Row], table: str) -> Row:
-    """Width cannot tell a title from a heading here, but a word with only numbers below it can."""
+    """Width cannot tell a title from a heading here, but the words may.
+
+    A heading has only numbers below it, or only values that repeat, or is a column's usual name.
+    """
     rows = [row for row in rows if not row[1][0].startswith("#")] or rows
     gap = _first_gap(rows[:_TITLE_ROWS])
     first, *later = (is_number("".join(cells)) for _, cells in rows[gap:])
     if not gap or first or not later:
         return rows[0]
     if all(later):
+        return rows[gap]
+    title, heading, *below = (
+        " ".join(cells).strip().casefold() for _, cells in [rows[0], *rows[gap:]]
+    )
+    if heading in below or _COLUMN_NAME.fullmatch(title):
+        return rows[0]
+    stands_out = " " in title and min(Counter(below).values()) > 1
+    if stands_out or _COLUMN_NAME.fullmatch(heading) or heading + "s" in title.split():
         return rows[gap]
     if gap == 1 and not _first_gap(rows[gap:]):
         raise InputError(

@@ -115,7 +115,7 @@ def split_sheet_name(source: PathLike) -> tuple[Path, str | None]:
 def _table(
     name: str, digest: str, grid: Grid, cells: pd.DataFrame, dropped: Mapping[str, int]
 ) -> Table:
-    return Table(name, digest, cells, dropped, grid.separator, grid.counts_days_from_1960)
+    return Table(name, digest, cells, dropped, grid.separator, grid.day_zero)
 
 
 def _day_orders(batches: Iterator[Table]) -> set[bool]:

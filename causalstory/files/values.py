@@ -64,6 +64,8 @@ _WORD_JOINER = re.compile(r"(?<=[^\W\d_]{2})[-_](?=[^\W\d_]{2})")
 _GENOTYPE = re.compile(r"(?:([a-hj-z])[/|]?\1 ?)+", re.IGNORECASE)  # But II is a stage.
 _CODE = "Code "  # No other key begins so, as it has a capital.
 
+_ABSENT = pa.array(NOT_AVAILABLE, pa.large_string())
+_NULL = pa.scalar(None, pa.large_string())
 _SAMPLE_VALUES = 50
 _COMPACT_DATES = (1900_01_01, 2099_12_31)
 _DAY_NUMBERS = (10_000, 80_000)
@@ -73,23 +75,17 @@ _FULL_WIDTH = {ord(sign) + 0xFEE0: sign for sign in "0123456789+-.,"}
 _UNIT = re.compile(r"(?P<before>[$€£] ?)?[-+−]?[\d.,]+(?P<after> ?[%€]| [^\W\d]\S{0,11})?")
 _ISO_DATE = r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)?)?"
 _TIME = r"(?:[T ,]+(?P<time>\d{1,2}:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[ap]m)?) ?(?:z|utc|[-+][\d:]+)?)?"
-_MONTH_NAME = r"(?P<month>[a-z]{3,9})\.?"
-_DAY = r"(?P<day>\d{1,2})(?:st|nd|rd|th)?"
-_UNAMBIGUOUS_DATES = (
-    r"(?P<year>\d{4})[-/.](?P<month>\d{1,2})[-/.](?P<day>\d{1,2})",
-    r"(?P<year>\d{4})(?P<month>\d\d)(?P<day>\d\d)(?:\.0)?",
-    r"(?P<day>\d{1,2})\. ?(?P<month>\d{1,2})\. ?(?P<year>\d{4})",
-    rf"(?:[a-z]+,? )?{_DAY}[-/. ]*{_MONTH_NAME}[-/, ]*(?P<year>\d{{4}})",
-    rf"(?:[a-z]+,? )?{_MONTH_NAME}[-/ ]{_DAY}[-/, ]+(?P<year>\d{{4}})",
-)
-_DAY_FIRST = r"(?P<day>\d{1,2})[-/](?P<month>\d{1,2})[-/](?P<year>\d{4})"
-_MONTH_FIRST = r"(?P<month>\d{1,2})[-/](?P<day>\d{1,2})[-/](?P<year>\d{4})"
-_MONTHS = "january february march april may june july august september october november december"
-_MONTH_NUMBERS = {
-    spelling: number
-    for number, name in enumerate(_MONTHS.split(), start=1)
-    for spelling in (name, name[:3], name[:4], str(number), f"{number:02}")
+_SLASHED = rf"(?i)^(?P<first>\d{{1,2}})[-/](?P<second>\d{{1,2}})[-/]\d{{4}}{_TIME}$"
+# Each rewriting in turn brings a date nearer to one of the formats.
+_TIDYING = {
+    r"^(\d{4})(\d\d)(\d\d)(\.0)?$": r"\1 \2 \3",
+    r"^(\d\d?)\. ?(\d\d?)\. ?(\d{4})$": r"\3 \2 \1",
+    r"^(mo|tu|we|th|fr|sa|su)[a-z]*,? |(\d)(st|nd|rd|th)\b": r"\2",
+    r"(\d)([a-z])|([a-z])(\d)": r"\1\3 \2\4",
+    r"\bsept\b": "sep",
+    r"[-/., ]+": " ",
 }
+_DATE_FORMATS = ("%Y %m %d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y")
 
 
 def label_key(text: str) -> str:
@@ -144,18 +140,19 @@ def one_spelling(labels: pd.Series) -> pd.Series:
     return texts if len(set(spellings.values())) == len(spellings) else texts.map(spellings)
 
 
-def plain_numbers(column: pd.Series) -> pd.Series | None:
-    """A whole column as floats, quickly, if each cell is a finite number in computer notation."""
-    cells = pa.array(column)
-    absent = pc.is_in(pc.ascii_lower(cells), pa.array(NOT_AVAILABLE))
+def plain_numbers(column: pd.Series, decimal: str | None = ".") -> pd.Series | None:
+    """A whole column as floats, quickly, if each cell is a finite number with no other mark."""
+    cells = pa.array(column.array)
+    cells = pc.if_else(pc.is_in(pc.ascii_lower(cells), _ABSENT), _NULL, cells)
+    if decimal != "." and pc.any(pc.match_substring(cells, ".")).as_py():
+        return None
     try:
-        numbers = np.array(
-            pc.if_else(absent, pa.scalar(None, cells.type), cells).cast(pa.float64())
-        )
+        cells = pc.replace_substring(cells, ",", ".") if decimal == "," else cells
+        numbers = np.array(cells.cast(pa.float64()))
     except pa.ArrowException:
         return None
     is_usable = np.isfinite(numbers).any() and not np.isinf(numbers).any()
-    return pd.Series(numbers, column.index, name=column.name) if is_usable else None
+    return pd.Series(numbers, column.index, name=column.name, copy=False) if is_usable else None
 
 
 def without_unit(texts: pd.Series) -> pd.Series:
@@ -171,6 +168,7 @@ def parse_numbers(texts: pd.Series, decimal: str) -> pd.Series:
     """Floats, given the decimal mark. The other mark, a space or an apostrophe groups digits."""
     if not texts.str.isascii().all():
         texts = texts.str.translate(_FULL_WIDTH)
+    # With `thousands=","`, pandas reads 2,5 as 25 (test_libraries), so the grouping is checked.
     readable = texts[texts.str.fullmatch(_number_pattern(decimal))]
     bare = readable.str.replace(f"[{_grouping(decimal)}]", "", regex=True)
     standard = bare.str.replace(decimal, ".").str.replace("−", "-")
@@ -185,16 +183,22 @@ def decimal_marks(texts: pd.Series) -> set[str]:
 
 def parse_dates(texts: pd.Series, day_first: bool) -> pd.Series:
     """Timestamps as the local clock showed them. `day_first` settles dates such as 01/02/2024."""
-    dates = pd.Series(pd.NaT, index=texts.index, dtype="datetime64[us]")
-    standard = texts[texts.str.fullmatch(_ISO_DATE)]
-    dates.loc[standard.index] = _timestamps(standard, "ISO8601")
-    for pattern in (*_UNAMBIGUOUS_DATES, _DAY_FIRST if day_first else _MONTH_FIRST):
-        if dates.notna().all():
-            break
-        parts = _date_parts(texts[dates.isna()], pattern)
-        if len(parts):
-            dates.loc[parts.index] = _assemble(parts)
-    return dates
+    dates = _timestamps(texts.where(texts.str.fullmatch(_ISO_DATE)), "ISO8601")
+    if dates.notna().all():
+        return dates
+    # The formats are named, since pandas left to guess completes a partial date (test_libraries).
+    others = texts[dates.isna() & texts.str.contains(r"\d{4}")]
+    parts = others.str.lower().str.extract(f"(?i)^(?P<day>.*?){_TIME}$")
+    day = parts["day"]
+    for pattern, tidier in _TIDYING.items():
+        day = day.str.replace(pattern, tidier, regex=True)
+    days = _timestamps(
+        day.where(others.str.match(_SLASHED)), "%d %m %Y" if day_first else "%m %d %Y"
+    )
+    for style in _DATE_FORMATS:
+        days = days.fillna(_timestamps(day[days.isna()], style))
+    clock = _timestamps("2000-01-01 " + parts["time"].fillna("0:00"), "mixed")
+    return dates.fillna(days + (clock - clock.dt.normalize()))
 
 
 def are_dates(column: pd.Series) -> bool:
@@ -219,16 +223,14 @@ def are_day_numbers(column: pd.Series) -> bool:
 
 def day_first_evidence(texts: pd.Series) -> set[bool]:
     """True if some date can only have its day first, False if some can only have it second."""
-    parts = _date_parts(texts, _DAY_FIRST)
-    places = ((True, parts["day"]), (False, parts["month"]))
-    return {day_first for day_first, part in places if (part.astype(int) > 12).any()}
+    first, second = _day_and_month(texts)
+    return {day_first for day_first, part in ((True, first), (False, second)) if (part > 12).any()}
 
 
 def is_ambiguous_date(texts: pd.Series) -> pd.Series:
     """Which dates change with the order of day and month."""
-    parts = _date_parts(texts, _DAY_FIRST)
-    differs = parts["day"].astype(int) != parts["month"].astype(int)
-    return differs.reindex(texts.index, fill_value=False)
+    first, second = _day_and_month(texts)
+    return (first != second).reindex(texts.index, fill_value=False)
 
 
 def _grouping(decimal: str) -> str:
@@ -241,16 +243,9 @@ def _number_pattern(decimal: str) -> str:
     return rf"[-+−]?(?:{whole}(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+)(?:[eE][-+]?[0-9]+)?"
 
 
-def _date_parts(texts: pd.Series, pattern: str) -> pd.DataFrame:
-    whole = f"(?i)^{pattern}{_TIME}$"
-    return texts[texts.str.match(whole)].str.extract(whole)
-
-
-def _assemble(parts: pd.DataFrame) -> pd.Series:
-    month = parts["month"].str.lower().map(_MONTH_NUMBERS).fillna(0).astype(int).astype(str)
-    day = parts["year"] + "-" + month.str.zfill(2) + "-" + parts["day"].str.zfill(2)
-    stamp = (day + " " + parts["time"]).fillna(day)
-    return _timestamps(stamp, "mixed" if stamp.str.contains("m", case=False).any() else "ISO8601")
+def _day_and_month(texts: pd.Series) -> tuple[pd.Series, pd.Series]:
+    parts = texts[texts.str.match(_SLASHED)].str.extract(_SLASHED)
+    return parts["first"].astype(int), parts["second"].astype(int)
 
 
 def _timestamps(texts: pd.Series, style: str) -> pd.Series:

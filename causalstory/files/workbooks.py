@@ -2,19 +2,21 @@
 
 import datetime
 import io
-import re
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
+from xml.parsers.expat import ExpatError
 
 from python_calamine import CalamineError, CalamineWorkbook, PasswordError, SheetVisibleEnum
 
 from causalstory.errors import InputError, LimitError
 from causalstory.files.body import Grid, fit_rows
 from causalstory.files.layout import SAMPLE_ROWS, Headings, Row, heading_key
-from causalstory.files.reading import open_binary, open_member, open_zip, plain_name
+from causalstory.files.reading import check_expansion, open_binary
+from causalstory.files.spans import Merge, counts_from_1904, excel_span, ods_outlines
 
 __all__ = ["WORKBOOK_SUFFIXES", "sheet_names", "split_sheet"]
 
@@ -24,7 +26,13 @@ WORKBOOK_SUFFIXES = frozenset({".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"})
 _FREE_CELLS = 5_000_000
 _MOST_CELLS_A_BYTE = 100
 _MOST_CELLS = 100_000_000  # Calamine's own limit.
-_FILLED_CELL = re.compile(rb'<c r="([A-Z]{1,3})(\d{1,9})"[^<>/]*><[vif]')
+
+
+class _Workbook(NamedTuple):
+    sheets: CalamineWorkbook
+    merges: dict[str, list[Merge]] | None
+    """By sheet, where calamine does not give them."""
+    is_1904: bool
 
 
 @dataclass(frozen=True)
@@ -57,27 +65,24 @@ def split_sheet(path: Path, sheet: str | None, headings: Headings, table: str) -
         chosen = [n for n in names if sheet is None or heading_key(n) == heading_key(sheet)]
         if not chosen:
             raise InputError(f"{path.name} has no sheet {sheet!r}. Its sheets: {', '.join(names)}.")
-        has_merges = plain_name(path).suffix != ".ods"
-        sheets = {name: _sheet(workbook, name, has_merges, path) for name in chosen}
+        sheets = {name: _sheet(workbook, name, path) for name in chosen}
     only = _only_table(sheets, headings, table)
     line, found = headings.locate(only.rows[:SAMPLE_ROWS], table)
-    return fit_rows(found, only.rows_below(line))
+    grid = fit_rows(found, only.rows_below(line))
+    return replace(grid, day_zero="1904") if workbook.is_1904 else grid
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[CalamineWorkbook]:
-    if zipfile.is_zipfile(path):
-        with open_zip(path) as archive:  # It refuses an archive that expands too far.
-            _check_before_loading(archive, path)
+def _opened(path: Path) -> Iterator[_Workbook]:
     with open_binary(path) as stream:
-        if not stream.peek(1):
+        if not (content := stream.read()):
             raise InputError(f"{path.name} is empty.")
-        content = io.BytesIO(stream.read())
     try:
-        yield CalamineWorkbook.from_filelike(content)
+        merges, is_1904 = _inspected(content, path)
+        yield _Workbook(CalamineWorkbook.from_filelike(io.BytesIO(content)), merges, is_1904)
     except PasswordError as error:
         raise InputError(f"{path.name} has a password. Save a copy without one.") from error
-    except (CalamineError, OSError) as error:
+    except (CalamineError, OSError, ExpatError, zipfile.BadZipFile) as error:
         if "limit exceeded" in str(error):
             raise _too_many_cells(path) from error
         raise InputError(
@@ -86,21 +91,22 @@ def _opened(path: Path) -> Iterator[CalamineWorkbook]:
         ) from error
 
 
-def _check_before_loading(archive: zipfile.ZipFile, path: Path) -> None:
-    """Calamine tells a sheet's span only once it has made room for it. An .xlsx tells sooner."""
-    if (allowed := _allowed_cells(path)) == _MOST_CELLS:
-        return
-    for member in (name for name in archive.namelist() if name.startswith("xl/worksheets/")):
-        with open_member(archive, member) as stream:
-            cells = _FILLED_CELL.findall(stream.read())
-        rows = {int(row) for _, row in cells}
-        columns = set(map(_column_number, {letters for letters, _ in cells}))
-        if cells and (max(rows) - min(rows) + 1) * (max(columns) - min(columns) + 1) > allowed:
+def _inspected(content: bytes, path: Path) -> tuple[dict[str, list[Merge]] | None, bool]:
+    """Refuse a workbook that is too large. Gives an .ods's merged cells, and `is_1904`."""
+    if not content.startswith(b"PK"):
+        return None, counts_from_1904(content)
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        archive.filename, merges = path.name, None
+        check_expansion(path, sum(member.file_size for member in archive.infolist()))
+        if "content.xml" in archive.namelist():
+            outlines = ods_outlines(archive)
+            merges = {name: outline.merges for name, outline in outlines.items()}
+            span = sum(outline.span for outline in outlines.values())  # All are loaded at once.
+        else:
+            span = excel_span(archive) if _allowed_cells(path) < _MOST_CELLS else 0
+        if span > _allowed_cells(path):
             raise _too_many_cells(path)
-
-
-def _column_number(letters: bytes) -> int:
-    return sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(letters[::-1]))
+        return merges, counts_from_1904(archive)
 
 
 def _allowed_cells(path: Path) -> int:
@@ -114,21 +120,24 @@ def _too_many_cells(path: Path) -> LimitError:
     )
 
 
-def _visible(workbook: CalamineWorkbook) -> list[str]:
-    sheets = workbook.sheets_metadata
+def _visible(workbook: _Workbook) -> list[str]:
+    sheets = workbook.sheets.sheets_metadata
     return [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
 
 
-def _sheet(workbook: CalamineWorkbook, name: str, has_merges: bool, path: Path) -> _Sheet:
-    sheet = workbook.get_sheet_by_name(name, load_merged_cells=has_merges)
+def _sheet(workbook: _Workbook, name: str, path: Path) -> _Sheet:
+    sheet = workbook.sheets.get_sheet_by_name(name, load_merged_cells=workbook.merges is None)
     if sheet.height * sheet.width > _allowed_cells(path):
         raise _too_many_cells(path)
     top, left = sheet.start or (0, 0)
     rows = enumerate(sheet.to_python(), start=top + 1)
-    merges = sheet.merged_cell_ranges if has_merges else []
+    if workbook.merges is None:
+        merges = [(first, last, at) for (first, at), (last, _) in sheet.merged_cell_ranges]
+    else:
+        merges = workbook.merges.get(name, [])
     return _Sheet(
         [(line, [_shown(cell) for cell in cells]) for line, cells in rows],
-        [(first + 1, last + 1, column - left) for (first, column), (last, _) in merges],
+        [(first + 1, last + 1, column - left) for first, last, column in merges],
     )
 
 

@@ -4,6 +4,7 @@ Everything is staged beside its destination, so a kill or a full disk leaves the
 they were.
 """
 
+import filecmp
 import logging
 import os
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
@@ -68,7 +69,7 @@ def write_folder(folder: PathLike, files: Mapping[str, Content]) -> Path:
         with settled(target):
             ledger = Ledger(target)
             for name in files:
-                if _would_change(target / name, checksums[name]):
+                if _would_change(target / name, staging / name):
                     check_not_an_input(target / name, is_cited=is_cited(name))
                     _check_ours(target / name, ledger)
             stale = sorted(
@@ -91,7 +92,7 @@ def write_export(path: PathLike, content: Content, sources: Collection[str] = ()
     target = Path(path)
     with _staged(target.parent, {target.name: content}) as staging:
         checksum = digest(staging / target.name)
-        if _would_change(target, checksum):
+        if _would_change(target, staging / target.name):
             is_file = target.is_file()
             check_not_an_input(target, is_cited=is_file and digest(target) in sources)
             if not is_file or (target.stat().st_size and not is_an_export(target)):
@@ -130,8 +131,8 @@ def _staged(folder: Path, files: Mapping[str, Content]) -> Iterator[Path]:
         raise StoreError(f"Cannot write to {folder}: {error.strerror or error}.") from error
 
 
-def _would_change(file: Path, checksum: str) -> bool:
-    return os.path.lexists(file) and not (file.is_file() and digest(file) == checksum)
+def _would_change(file: Path, new: Path) -> bool:
+    return os.path.lexists(file) and not (file.is_file() and filecmp.cmp(file, new, shallow=False))
 
 
 def _check_ours(file: Path, ledger: Ledger) -> None:

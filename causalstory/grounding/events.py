@@ -7,6 +7,7 @@ from causalstory.arguments import as_names
 from causalstory.concepts.names import name_key
 from causalstory.errors import InputError
 from causalstory.files.tables import TableSource, read_table
+from causalstory.files.values import one_spelling
 from causalstory.kg.graph import KnowledgeGraph
 from causalstory.records.attrition import Source
 
@@ -38,7 +39,7 @@ def read_events(source: EventsSource | None) -> EventDefinitions:
         required=("event", "term"),
         aliases=dict.fromkeys(["pt", "preferred term", "reaction"], "term"),
     )
-    events, terms = table.text("event"), table.text("term")
+    events, terms = one_spelling(table.text("event")), table.text("term")
     if table.frame.empty:
         raise InputError(f"{table.name} defines no event: it has headings but no rows.")
     for column in (events, terms):

@@ -57,10 +57,10 @@ def read_wide(source: TableSource) -> WideTable:
         )
     steps = (*table_steps(table, "rows"), Step("read", 0, len(table.frame), "patients"))
     columns, faults = {}, {}
-    for name, column in table.frame.items():
+    for name in table.frame:
         try:
             columns[name] = as_variable(table, name)
         except InputError as fault:  # It stops only an analysis that uses this column.
-            columns[name], faults[name] = column, str(fault)
-    frame = pd.DataFrame(columns).reset_index(drop=True)
+            columns[name], faults[name] = table.frame[name], str(fault)
+    frame = pd.DataFrame({name: column.array for name, column in columns.items()})
     return WideTable(frame, steps, (Source(table.name, table.checksum),), faults)

@@ -55,6 +55,7 @@ SAME_TABLE = {
     "blank columns": "".join(f",{line},\n" for line in CLEAN.splitlines()),
     "trailing separators": HEADINGS + "".join(ROWS).replace("\n", ",\n"),
     "rule": HEADINGS + "--,--,--,--\n" + "".join(ROWS),
+    "units row": HEADINGS + ",-,(generic),mg/kg\n" + "".join(ROWS),
     "repeated headings": HEADINGS + ROWS[0] + HEADINGS + "".join(ROWS[1:]),
     "spaces": CLEAN.replace(",", " , "),
     "spaced quotes": CLEAN.replace(",warfarin", ', "warfarin"'),
@@ -108,14 +109,28 @@ def test_sas_transport():
     np.testing.assert_array_equal(table.numbers("dose"), [2.5, 0, np.nan])
 
 
-def test_a_newer_sas_transport_file_is_refused_as_such(tmp_path):
-    (tmp_path / "t.xpt").write_bytes(b"HEADER RECORD*******LIBV8   HEADER RECORD".ljust(800))
-    with pytest.raises(InputError, match="Save it as version 5"):
-        read_table(tmp_path / "t.xpt")
+@pytest.mark.parametrize(("write", "name"), [("write_xport", "t.xpt"), ("write_sav", "t.sav")])
+def test_sas_transport_of_version_8_and_spss(tmp_path, write, name):
+    import pyreadstat
+
+    frame = EXPECTED.assign(date_of_first_dose=datetime.date(2024, 1, 31))
+    getattr(pyreadstat, write)(frame, tmp_path / name)
+    assert b"LIBV8" in (tmp_path / name).read_bytes() or name == "t.sav"
+    table = read_table(tmp_path / name)
+    found = table.typed().iloc[:, :4].reset_index(drop=True)
+    pd.testing.assert_frame_equal(found, EXPECTED, check_dtype=False)
+    assert set(table.dates("date_of_first_dose")) == {pd.Timestamp("2024-01-31")}
+
+
+def test_sas_transport_in_windows_1252(saved):
+    content = (Path(__file__).parent / "samples" / "doses.xpt").read_bytes()
+    path = saved(content.replace(b"aspirin", "aspirín".encode("cp1252")), "t.xpt")
+    assert read_table(path).text("drug")[2] == "aspirín"
 
 
 @pytest.mark.parametrize(
-    "suffix", ["xlsx", "parquet", "dta", "sas7bdat", "xpt", "rds", "csv.gz", "zip"]
+    "suffix",
+    ["xlsx", "parquet", "dta", "sas7bdat", "xpt", "sav", "feather", "rds", "csv.gz", "zip"],
 )
 def test_a_file_that_is_not_what_its_name_says(saved, suffix):
     with pytest.raises(InputError, match=f"t.{suffix}"):
@@ -214,7 +229,10 @@ def test_a_stray_quote_in_a_tab_separated_file_is_text(saved):
         ("a,b\n1,2\n3,4,5\n6,7\n", "line 3: 3 fields under 2 headings"),
         ("a,b,c\n1,2,3\n4,5,6\n7,8", "line 4: 2 fields under 3 headings"),
         ('a,b\n1,"open\n2,x\n', "line 2: a cell opens with a quote"),
-        ("Sites\n\nsite\nLyon\nNice\n", "heading could be on line 1 or, below a title, on line 3"),
+        (
+            "Visited\n\nParis\nLyon\nNice\n",
+            "heading could be on line 1 or, below a title, on line 3",
+        ),
         ("a,b,a\n1,2,3\n", "two columns headed 'a'"),
         ("1.5,2\n3,4\n", "line 1: found numbers where the column headings should be"),
         ('a,b\nx,"1,200"\ny,3\n', "line 2, column 'b': '1,200' could have a decimal mark or"),
@@ -299,6 +317,8 @@ def test_date_spellings(style):
         (["01/02/2024", "03/04/2024"], "row 1.*could have the day or the month first"),
         (["13/02/2024", "02/13/2024"], "row 2.*is not a whole date"),
         (["2024-01-31", "2023-02-30"], "row 2.*is not a whole date"),
+        (["today"], "is not a whole date"),
+        (["1,12,2001"], "is not a whole date"),
         (["31/01/24"], "four-digit year"),
         (["22353"], "could count days from 1900, 1960 or 1970"),
         (["25/03/2021", "44269"], "row 2.*is not a whole date"),
@@ -420,3 +440,49 @@ def test_a_stray_leading_zero_among_numbers_is_no_code():
 def test_a_quote_in_a_tab_file_joins_lines_but_never_whole_rows(tmp_path, text, names):
     (path := tmp_path / "names.tsv").write_text(text)
     assert read_table(path).frame["name"].tolist() == names
+
+
+@pytest.mark.parametrize(
+    "units",
+    [",years,,kg", "-,[a],M/F,(kilos)", ",n/a,,10^9/L", ",,,$", ",1=old,,mL/min/1.73m2", ",,,%"],
+)
+def test_a_row_of_units_is_dropped_and_counted(saved, units):
+    table = read_table(saved(f"id,age,sex,x\n{units}\nP1,61,M,2.5\nP2,70,F,3\n"))
+    assert (table.dropped, table.numbers("x").tolist()) == ({"row of units": 1}, [2.5, 3])
+
+
+@pytest.mark.parametrize("row", ["P0,years,,kg", ",,M,", ",,M,kg", ",55,,kg", ",old,,high", ",,U,"])
+def test_a_row_that_may_be_a_patient_is_kept(saved, row):
+    assert len(read_table(saved(f"id,age,sex,x\n{row}\nP1,61,M,2.5\nP2,70,F,3\n")).frame) == 3
+
+
+@pytest.mark.parametrize(
+    ("text", "heading"),
+    [
+        ("Monthly report\n\ndrug\nwarfarin\naspirin\n", "drug"),
+        ("Our cities\n\ntown\nLyon\nNice\nLyon\nNice\n", "town"),
+        ("List of towns\n\ntown\nLyon\nNice\n", "town"),
+        ("Drug name\n\nwarfarin\naspirin\naspirin\n", "Drug name"),
+        ("town\n\nLyon\nNice\nLyon\n", "town"),
+    ],
+)
+def test_one_column_of_words_with_a_gap_below_its_first_line(saved, text, heading):
+    assert list(read_table(saved(text)).frame) == [heading]
+
+
+@pytest.mark.parametrize(
+    "text", ['id,Birth year\na,"1,971"\nb,2003\n', "id;yob\na;1.971\nb;2.003\n"]
+)
+def test_years_with_their_digits_grouped(saved, text):
+    assert read_table(saved(text)).typed().iloc[:, 1].tolist() == [1971, 2003]
+
+
+def test_day_numbers_of_a_workbook_that_counts_from_1904(tmp_path):
+    book = openpyxl.Workbook()
+    book.epoch = openpyxl.utils.datetime.CALENDAR_MAC_1904
+    day = datetime.datetime(2011, 7, 5)
+    for row in [["plain", "formatted"], [(day - book.epoch).days, day]]:
+        book.active.append(row)
+    book.save(tmp_path / "mac.xlsx")
+    table = read_table(tmp_path / "mac.xlsx")
+    assert [*table.dates("plain"), *table.dates("formatted")] == [day, day]

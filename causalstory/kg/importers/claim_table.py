@@ -1,6 +1,7 @@
 """Tables in the product's own columns: a claim a row, or a concept a row."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
@@ -35,6 +36,7 @@ ALIASES = {"support": "count", "relation": "predicate", "pubmed id": "pmid", "ne
 
 _SIGNS_OF_MINING = ("count", "pmid", "sentence")
 _MOST_COUNT = 10**12
+_POWER = re.compile(r"(\d)[.,](\d+)[eE]\+?(\d\d?)")
 _PMID = re.compile(r"(?:PMID:? ?)?(\d{1,12})(?:[.,]00?)?", re.IGNORECASE)
 # In a whole number, a mark before exactly three digits groups thousands.
 _GROUPING = re.compile(r"(?<=\d)[,.'\s](?=\d{3}(?:[,.'\s]|$))")
@@ -154,7 +156,10 @@ def is_negated(text: str | None) -> bool:
 
 def _paper(text: str | None) -> str | None:
     """A PMID as its digits, however a spreadsheet wrote it. Any other reference stays as it is."""
-    found = _PMID.fullmatch(_GROUPING.sub("", text or ""))
+    plain = unicodedata.normalize("NFKC", text or "")
+    if (power := _POWER.fullmatch(plain)) and len(power[2]) == int(power[3]):  # No digit is lost.
+        return power[1] + power[2]
+    found = _PMID.fullmatch(_GROUPING.sub("", plain))
     return found[1] if found else _stated(text)
 
 
