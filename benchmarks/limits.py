@@ -46,15 +46,16 @@ def trials():
             yield Trial(section, *line.split(" | "))
 
 
-def cap():
-    resource.setrlimit(resource.RLIMIT_DATA, (MOST_BYTES, MOST_BYTES))
+def cap(trial):
+    most_bytes = 1 << 30 if "1 GB cap" in trial.tried else MOST_BYTES
+    resource.setrlimit(resource.RLIMIT_DATA, (most_bytes, most_bytes))
     resource.setrlimit(resource.RLIMIT_CPU, (MOST_CPU_SECONDS, MOST_CPU_SECONDS))
 
 
 def is_refused(trial, folder):
     """Run the trial and print its row."""
     environment = os.environ | {"PYTHONPATH": str(ROOT)}
-    cost = attempt(*trial.arguments(), cwd=folder, env=environment, preexec_fn=cap)
+    cost = attempt(*trial.arguments(), cwd=folder, env=environment, preexec_fn=lambda: cap(trial))
     figures = f"{cost.cpu_seconds:.1f} | {cost.peak_megabytes:,.0f}"
     print(f"| {trial.what} | {trial.limit} | {trial.tried} | {figures} |", flush=True)
     if cost.status == 2 and trial.message in cost.messages and "Traceback" not in cost.messages:

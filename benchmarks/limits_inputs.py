@@ -13,9 +13,11 @@ import duckdb
 import numpy as np
 import openpyxl
 import pandas as pd
+import pyarrow as pa
+from pyarrow import feather, parquet
 
 import causalstory as cs
-from benchmarks import omop_cohort
+from benchmarks import limits_sheets, omop_cohort
 
 MEGABYTE = b"0,1\n" * 2**18
 DEPTH = 100_000
@@ -75,6 +77,16 @@ def parquet_bomb(path):
     duckdb.sql("SELECT 0 v0, 0 v1 FROM range(100_000_000)").write_parquet(str(path))
 
 
+def repeated_text(path):
+    column = pa.DictionaryArray.from_arrays(np.zeros(40_000, np.int32), ["x" * 10**5])
+    parquet.write_table(pa.table({"v0": column}), path, store_schema=False, write_statistics=False)
+
+
+def feather_bomb(path):
+    zeros = pa.table({"v0": np.zeros(2 * 10**8)})
+    feather.write_feather(zeros, path, compression="zstd", chunksize=len(zeros))
+
+
 def sheet(corner):
     def write(path):
         book = openpyxl.Workbook()
@@ -126,6 +138,10 @@ INPUTS = {
     "bomb.csv.xz": lambda: bomb(lzma.compress),
     "bomb.zip": lambda: zip_bomb,
     "bomb.parquet": lambda: parquet_bomb,
+    "text.parquet": lambda: repeated_text,
+    "bomb.feather": lambda: feather_bomb,
+    "stray.ods": lambda: [limits_sheets.stray_ods(999_999, 98)],
+    "stray.xlsb": lambda: [limits_sheets.stray_xlsb(999_999, 98)],
     "stray.xlsx": lambda: sheet("CU1000000"),
     "corner.xlsx": lambda: sheet("XFD1048576"),
     "columns.csv": lambda: flags(20, 100_000),

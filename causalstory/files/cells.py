@@ -269,11 +269,11 @@ def _is_yes_or_no(texts: Iterable[str]) -> bool:
 
 def _holds_codes(column: pd.Series) -> bool:
     """A leading zero marks a code, except for a rare `05` among many different numbers."""
-    if not _any_match(pa.array(column.array), f"^(?:{_CODE})$"):
+    if not _any_match(pa.array(column.array), r"^0\d|^\d{16}"):
         return False
     coded = column[column.str.fullmatch(_CODE)]
-    if not coded.str.fullmatch(_PADDED_DIGIT).all():
-        return True
+    if coded.empty or not coded.str.fullmatch(_PADDED_DIGIT).all():
+        return not coded.empty
     return len(coded) > _RARE * column.count() or column.nunique() <= 2 * _MOST_LEVELS
 
 

@@ -45,6 +45,7 @@ _CASE = rb"<\?xml .*\n<case version="
 _EXPORTS = (
     _MARKS["model.json"],
     _MARKS["claims.csv"],
+    rb'\{\s*"kind": "study spec"',
     rb'(?s).{0,2000}urn:causalstory:vocabulary[>"]',
     rb"(@prefix .*\n)*@prefix cb: <urn:causalstory:cases#>",
 )
@@ -148,7 +149,7 @@ def digest(file: Path) -> str:
 
 
 def is_an_export(file: Path) -> bool:
-    """Whether it is a saved model, a table of extracted claims or exported RDF, of any name."""
+    """Whether it is a saved model or study, extracted claims or exported RDF, of any name."""
     return any(_begins(file, mark) for mark in _EXPORTS)
 
 

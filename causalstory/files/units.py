@@ -10,6 +10,7 @@ from causalstory.files.values import NOT_AVAILABLE
 __all__ = ["starts_with_units"]
 
 _SAMPLE_ROWS = 30
+_SAMPLE_COLUMNS = 500
 _ATOM = (
     r"[kdcmµμunp]?(?:g|l|m|mol|eq|iu|u|s|pa|cal|j|gy|osm)[23²³]?|fl|mcg|mmhg|cmh2o|bpm|lbs?|oz|in|ft"
     r"|(?:sec|second|min|minute|h|hr|hour|d|day|wk|week|mo|month|y|yr|year)s?|°[cf]|deg ?[cf]"
@@ -29,11 +30,11 @@ def starts_with_units(cells: pd.DataFrame) -> bool:
     """Whether the first row has a unit above figures, and nothing that could be data."""
     if len(cells) < 2:
         return False
-    first = [column.iat[0] for _, column in cells.items()]
+    first = [column.iat[0] for _, column in cells.iloc[:, :_SAMPLE_COLUMNS].items()]
     if not any(isinstance(cell, str) and _UNIT.fullmatch(cell) for cell in first):
         return False
     has_unit = False
-    for cell, below in zip(first, cells.iloc[1:_SAMPLE_ROWS].to_numpy().T, strict=True):
+    for cell, *below in cells.head(_SAMPLE_ROWS).to_numpy().T:
         if not _is_stated(cell):
             continue
         stated = [each for each in below if _is_stated(each)]

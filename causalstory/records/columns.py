@@ -4,9 +4,11 @@ from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from causalstory.files.tables import Table
-from causalstory.files.values import one_spelling
+from causalstory.files.values import label_key, one_spelling
 
 __all__ = ["as_variable", "recode", "spread"]
 
@@ -16,8 +18,12 @@ _MOST_LEVELS = 1000
 def as_variable(table: Table, name: str) -> pd.Series:
     """A user's column as numbers, as yes/no, or as text with each level in one spelling."""
     column = table.inferred(name)
-    has_levels = column.dtype == "str" and column.nunique() <= _MOST_LEVELS
-    return one_spelling(column) if has_levels else column
+    if not isinstance(column.dtype, pd.StringDtype):
+        return column
+    levels = pc.unique(pa.array(column.array)).drop_null()
+    if len(levels) > _MOST_LEVELS or len(set(map(label_key, levels.to_pylist()))) == len(levels):
+        return column
+    return one_spelling(column)
 
 
 def recode(column: pd.Series, rename: Callable[[str], str | None]) -> pd.Series:

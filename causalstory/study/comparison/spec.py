@@ -18,7 +18,7 @@ from causalstory.engine.constraints import NO_CONSTRAINTS, Constraints
 from causalstory.errors import InputError, UnknownNameError
 from causalstory.files.formats import json_text, plain
 from causalstory.files.reading import read_text
-from causalstory.files.writing import PathLike, write_file
+from causalstory.files.writing import PathLike, write_export
 from causalstory.grounding.thresholds import Thresholds
 
 __all__ = ["SpecSource", "StudySpec", "constraints_as_dict"]
@@ -120,7 +120,7 @@ class StudySpec:
             "format_version": FORMAT_VERSION,
             "settings": self.to_dict(),
         }
-        return write_file(path, json_text(content))
+        return write_export(path, json_text(content))
 
     @classmethod
     def from_dict(cls, settings: Mapping[str, Any]) -> "StudySpec":
