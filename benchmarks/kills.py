@@ -24,6 +24,7 @@ from pathlib import Path
 from causalstory.files import scratch, watcher
 
 CHANGES = {"os.mkdir", "os.rename", "os.remove", "os.rmdir", "os.link", "os.symlink"}
+STRIDES = {"prepare": 13}  # It makes over 400 such calls.
 OWN = {"notes.txt": b"mine", "drafts/report.html": b"mine too"}
 
 
@@ -262,7 +263,7 @@ def main():
     for name, *steps in chain(record_writers(), writers()):
         if any(word in name for word in words):
             with tempfile.TemporaryDirectory() as root:
-                outcomes = trials(*steps, Path(root))
+                outcomes = trials(*steps, Path(root), count(1, STRIDES.get(name, 1)))
             print(f"| {name} | {' | '.join(str(outcomes[c]) for c in columns)} |", flush=True)
             total += outcomes
     print(f"| All | {' | '.join(str(total[column]) for column in columns)} |")

@@ -57,7 +57,8 @@ def excel_span(archive: zipfile.ZipFile) -> int:
 
 def ods_outlines(archive: zipfile.ZipFile) -> dict[str, Outline]:
     """Of each sheet, by name. One element may stand for a million like rows."""
-    outlines, sheet = {}, Outline()
+    outlines: dict[str, Outline] = {}
+    sheet = Outline()
     first_row = next_row = next_column = 0
 
     def begin(tag: str, attributes: dict[str, str]) -> None:
