@@ -1,5 +1,6 @@
 """Turn a FAERS extract into a part of a store, with every version of every case that it holds."""
 
+import logging
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
@@ -19,6 +20,8 @@ from causalstory.records.quarter_tables import COLUMNS, schema
 from causalstory.records.store.part import Origin, Part
 
 __all__ = ["Extract", "read_faers"]
+
+logger = logging.getLogger(__name__)
 
 _THREADS = 2
 _CHILDREN = ("drug", "indi", "ther", "reac", "outc", "rpsr")
@@ -48,6 +51,7 @@ def read_faers(extract: Extract) -> Part:
         linked = pool.map(lambda kind: _linked(extract, kind, ids, counted[kind]), _CHILDREN)
         (drug, strays), (indi, _), (ther, _), (reac, _), (outc, _), (rpsr, _) = linked
     _refuse_if_cut(extract, len(ids), {"drug": drug, "reac": reac}, strays)
+    _warn_if_cut(extract, drug, {"indi": indi, "ther": ther, "outc": outc})
     steps = list(chain(*counted.values()))
     reactions = _reactions(reac, extract.origin.sources[0].name, steps)
     return assemble(
@@ -116,6 +120,20 @@ def _refuse_if_cut(
         )
 
 
+def _warn_if_cut(extract: Extract, drug: pd.DataFrame, tables: dict[str, pd.DataFrame]) -> None:
+    """A report may have no row in these tables, so one that stops early is only suspicious."""
+    for kind, rows in tables.items():
+        if extract.origin.fingerprint and len(rows) and len(drug):
+            last = rows["report"].max()
+            n_after = drug["report"].max() - last
+            if rows["report"].nunique() / (last + 1) * n_after > 2 * _FEWEST_LOST:
+                logger.warning(
+                    "%s may be cut short: it has no row for the quarter's last %s reports.",
+                    extract.name_of(kind),
+                    f"{n_after:,}",
+                )
+
+
 def _join_drugs(drug: pd.DataFrame, indi: pd.DataFrame, ther: pd.DataFrame) -> pd.DataFrame:
     """Each drug row once for each of its indications and each of its courses.
 
@@ -156,7 +174,7 @@ def _reports(demo: pd.DataFrame) -> pd.DataFrame:
             "case_version": _numbers(demo["version"]),
             **{name: demo[name] for name in _UNCODED[1:]},
             **{
-                name: recode(demo[name], str.upper)
+                name: recode(demo[name], lambda text: codes.term(text).upper())
                 for name in ("country", "occurrence_country", "report_type", "maker")
             },
         }

@@ -75,7 +75,8 @@ def read_records(
 def find_reports(*sources: RecordsSource | Iterable[RecordsSource]) -> list[Part | Unread]:
     """The parts of a store that some sources make. Records of another kind are refused."""
     given = _named(sources)
-    found = [part for each in given if isinstance(each, Reports) for part in _parts_of(each)]
+    read = (each for each in given if isinstance(each, Reports))
+    found: list[Part | Unread] = [part for each in read for part in _parts_of(each)]
     if not (others := [each for each in given if not isinstance(each, Reports)]):
         return found
     unread = [each for each in others if not isinstance(each, Records)]
