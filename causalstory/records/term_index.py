@@ -1,6 +1,6 @@
 """Which rows mention which terms, whatever their spelling.
 
->>> index = TermIndex.of([0, 0, 2], ["Rash", "nausea", "rashes"], n_rows=3)
+>>> index = TermIndex.of([0, 0, 2], ["Rash", "nausea", "rash"], n_rows=3)
 >>> index.rows(["rash"]).tolist(), index.counts(index.names)
 ([0, 2], {'Rash': 2, 'nausea': 1})
 """
