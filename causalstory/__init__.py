@@ -18,12 +18,12 @@ if TYPE_CHECKING:
     from causalstory.grounding.discovery import discover
     from causalstory.kg.extract import extract_claims
     from causalstory.kg.graph import KnowledgeGraph
-    from causalstory.records.preparing import prepare
     from causalstory.records.reading import read_records
     from causalstory.study.assess import assess
     from causalstory.study.case_review.review import review_report
     from causalstory.study.comparison.spec import StudySpec
     from causalstory.study.literature import explore
+    from causalstory.study.preparing import prepare
     from causalstory.study.result import Assessment
     from causalstory.study.screen import screen
     from causalstory.study.simulator import simulate
@@ -63,7 +63,7 @@ _HOMES = {
     "review_report": "study.case_review.review",
     "explore": "study.literature",
     "extract_claims": "kg.extract",
-    "prepare": "records.preparing",
+    "prepare": "study.preparing",
     "read_records": "records.reading",
     "screen": "study.screen",
     "simulate": "study.simulator",

@@ -31,6 +31,8 @@ __all__ = ["Background", "background_of", "describes_the_data"]
 
 _AGE_BANDS = [0, 18, 40, 50, 60, 70, 80, np.inf]
 _AGE_LABELS = ["0–17", "18–39", "40–49", "50–59", "60–69", "70–79", "80 and over"]
+_BAND_OF_GROUP = dict.fromkeys(["neonate", "infant", "child", "adolescent"], _AGE_LABELS[0])
+_BAND_OF_GROUP |= {group: f"{group}, no age given" for group in ("adult", "elderly")}
 _OUTCOME_NAME = re.compile(r"serious|outc|death|died|fatal|hospitali[sz]|disab|life.?threat", re.I)
 _MAKE_UP = re.compile(
     r"(?<![a-z])(source|origin|data ?(set|base)|db|batch|file|extract|export|sample|site|system"
@@ -95,11 +97,21 @@ def _as_arrays(reports: Reports, chosen: Sequence[str] | None) -> Arrays:
     }
 
 
+def _ages(reports: Reports) -> pd.Series:
+    """A report that gives only an age group has that group's band, or a level of its own."""
+    bands = pd.cut(reports.column("age_years"), _AGE_BANDS, right=False, labels=_AGE_LABELS)
+    bands = bands.cat.set_categories(list(dict.fromkeys([*_AGE_LABELS, *_BAND_OF_GROUP.values()])))
+    groups = reports.column("age_group")
+    for group, band in _BAND_OF_GROUP.items():
+        bands[bands.isna() & groups.isin([group])] = band
+    return bands
+
+
 def _variables(
     reports: Reports, chosen: Sequence[str] | None
 ) -> tuple[tuple[Variable, ...], dict[str, str]]:
-    ages = pd.cut(reports.column("age_years"), _AGE_BANDS, right=False, labels=_AGE_LABELS)
-    columns = {"age": ages} | {name: reports.column(name) for name in ("sex", *reports.covariates)}
+    columns = {"age": _ages(reports)}
+    columns |= {name: reports.column(name) for name in ("sex", *reports.covariates)}
     keys = {name_key(name): name for name in columns} | {name_key("age_years"): "age"}
     for name in chosen or ():
         if name_key(name) not in keys:

@@ -34,7 +34,6 @@ from causalstory.kg.graph import KnowledgeGraph
 from causalstory.records.reports import Arrays, Reports
 from causalstory.records.store.cache import from_json, to_json
 from causalstory.rowsets import RowSet, is_among
-from causalstory.version import __version__
 
 __all__ = ["ROLES", "ReportPopulation"]
 
@@ -140,7 +139,7 @@ class ReportPopulation(Population):
             return {"groups": from_json(groups), "sizes": TermGroups(reactions, groups).sizes}
 
         known = [source.checksum for source in self.knowledge.sources]
-        return self.cached(("events", __version__, known), build)
+        return self.cached(("events", known), build)
 
     def reaction_counts(self, rows: np.ndarray) -> pd.Series:
         """The cases of each event among these reports."""

@@ -1,4 +1,4 @@
-"""Read reports once into a store, from which every later question is answered in seconds."""
+"""Read sources into a store, and build the indexes that every question needs."""
 
 import logging
 from collections.abc import Iterable
@@ -22,7 +22,7 @@ from causalstory.records.store.versions import history
 from causalstory.records.store.vocabulary import TABLE_OF, code_digest
 from causalstory.records.store.writing import writing
 
-__all__ = ["prepare"]
+__all__ = ["store_reports"]
 
 logger = logging.getLogger(__name__)
 
@@ -37,14 +37,9 @@ _INDEXES = [
 ]
 
 
-def prepare(
-    *sources: RecordsSource | Iterable[RecordsSource], out: PathLike, replace: bool = False
+def store_reports(
+    *sources: RecordsSource | Iterable[RecordsSource], out: PathLike, replace: bool
 ) -> Reports:
-    """Make a store of spontaneous reports in the folder `out`, or add to the one that is there.
-
-    A source that it already holds changes nothing. With `replace`, a new issue of a quarter, or
-    tables that share report ids with some in the store, take the place of the old.
-    """
     folder = Path(out).expanduser()
     with writing(folder) as writer:
         parts, new = pooled(find_reports(*sources), writer.held, replace)

@@ -29,6 +29,7 @@ from causalstory.records.store.terms import Terms
 from causalstory.records.store.vocabulary import store_digest, vocabulary
 from causalstory.records.term_index import TermIndex
 from causalstory.records.tidy import read_tidy
+from causalstory.version import __version__
 
 __all__ = ["Reports"]
 
@@ -234,7 +235,7 @@ class Reports:
 
     def cached(self, name: str, build: Callable[[], Arrays]) -> Arrays:
         """Arrays that depend only on these reports and on what `name` says, built once."""
-        return self.store.cached(("result", self.checksum, name), build)
+        return self.store.cached(("result", __version__, self.checksum, name), build)
 
     @cached_property
     def terms(self) -> Terms:

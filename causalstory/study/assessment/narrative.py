@@ -317,8 +317,8 @@ def _strength(result: Core) -> Iterator[Sentence]:
     if result.verdict == Verdict.SIGNAL and result.e_values:
         point, bound = map(strength_of, result.e_values)
         yield Sentence(
-            f"An unmeasured confounder would need a {point}-fold tie to both drug and event to "
-            f"explain this away, and a {bound}-fold tie to bring the interval to 1 (E-values).",
+            f"An unmeasured confounder would have to be tied {point}-fold to both drug and event "
+            f"to explain this away, and {bound}-fold to bring the interval to 1 (E-values).",
             "estimates",
         )
     if result.verdict == Verdict.NO_SIGNAL and result.adjusted and result.detectable:

@@ -1,0 +1,41 @@
+"""What a store holds ready for its first question."""
+
+import pandas as pd
+import pytest
+
+import causalstory as cs
+from causalstory.grounding import report_background
+from causalstory.records.reports import Reports
+from causalstory.study import preparing
+from causalstory.study.comparison import opening
+from causalstory.study.demo import simulated_reports
+
+
+def test_the_first_question_to_a_large_store_finds_the_strata_built(tmp_path, monkeypatch):
+    reports = simulated_reports()
+    expected = cs.assess(reports, "carvedilol", "acute kidney injury").adjusted
+    monkeypatch.setattr(preparing, "_FEWEST_TO_REHEARSE", 0)
+    cs.prepare(reports, out=tmp_path / "store")
+    monkeypatch.setattr(opening._latest, "key", None)
+    monkeypatch.setattr(report_background, "_as_arrays", lambda *_: pytest.fail("built again"))
+    assert cs.assess(tmp_path / "store", "carvedilol", "acute kidney injury").adjusted == expected
+
+
+def test_an_age_group_stands_in_for_a_missing_age():
+    ids = range(240)
+    people = {
+        "report_id": ids,
+        "age_years": [70, None, None, None, None, 5] * 40,
+        "age_group": ["adult", "child", "elderly", "adult", None, None] * 40,
+    }
+    drugs = pd.DataFrame({"report_id": ids, "ingredient": "warfarin"})
+    reactions = pd.DataFrame({"report_id": ids, "reaction": "Nausea"})
+    reports = Reports.from_frames(pd.DataFrame(people), drugs, reactions)
+    age, *_ = report_background.background_of(reports, None).strata_of
+    assert age.states.value_counts().to_dict() == {
+        "0–17": 80,
+        "70–79": 40,
+        "adult, no age given": 40,
+        "elderly, no age given": 40,
+        "missing": 40,
+    }
