@@ -18,7 +18,7 @@ def pooled(shared_data):
 def then_and_now(pooled):
     """Release 0.1.0 screened these with no claims, and kept duplicates.
 
-    Drugs that it undercounted, by missing them in a list of ingredients, are not among them.
+    Drugs that it undercounted, by missing a brand or a part of a list, are not among them.
     """
     then = pd.read_csv(Path(__file__).parent / "stored/pairs_v1.csv")
     found = cs.screen(pooled, then, knowledge=cs.KnowledgeGraph(), keep_duplicates=True)

@@ -48,13 +48,12 @@ def study_of_reports(
     reports: Reports, knowledge: KnowledgeGraph, spec: StudySpec, estimator: Estimator | None = None
 ) -> PopulationStudy:
     spec.refuse(_OF_HEALTH_RECORDS, "spontaneous reports")
-    spec = spec.of_estimates
+    spec, reports = spec.of_estimates, reports.select(spec.as_of, spec.keep_duplicates)
     told = reports.attrition, reports.sources, reports.is_simulated
     key = reports.checksum, told, knowledge.sources, spec, estimator
     if getattr(_latest, "key", None) != key:
         _latest.key = _latest.study = None
-        chosen = reports.select(spec.as_of, spec.keep_duplicates)
-        chosen = chosen.received_between(spec.since, spec.until)
+        chosen = reports.received_between(spec.since, spec.until)
         population = ReportPopulation(
             chosen, knowledge, spec.role, spec.covariates, spec.thresholds
         )

@@ -27,7 +27,7 @@ class Comparison(Estimates):
         findings = Findings(self.crude, self.adjusted, limits=self.limits)
         if findings.signals or findings.is_lost:
             findings.is_indication = not population.has_risks and self._is_given_for_the_event
-            if not (findings.signals and findings.is_indication):
+            if not findings.is_indication:
                 findings.sensitivity_analyses = self.able_to_dissent()
         if findings.is_lost and self._biases is not None:
             findings.nearest = self._nearest

@@ -161,7 +161,7 @@ RULES = (
     ),
     Rule(
         "indication",
-        lambda it: it.signals and it.is_indication,
+        lambda it: it.is_indication and (it.signals or it.is_lost),
         ground=Ground.INDICATION,
         sentence="the event is what the drug is given for",
     ),
