@@ -66,7 +66,7 @@ class IndexedRows(RowSet):
             self._n_read += min(len(other), _ROWS_READ_TO_SORT_ONE // 2 * len(self.rows))
         if not terms or self._n_read <= _ROWS_READ_TO_SORT_ONE * len(self.rows):
             return super().places(other)
-        return union(map(self._by_term, terms))
+        return union(self._by_term(term) for term in terms)
 
     @cached_property
     def _by_term(self) -> Lists:

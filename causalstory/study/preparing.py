@@ -28,7 +28,7 @@ def prepare(
     """
     reports = store_reports(*sources, out=out, replace=replace)
     if len(reports) >= _FEWEST_TO_REHEARSE:
-        logger.info("Counting what all questions share")
+        logger.info("Asking a trial question, to count what all questions share")
         _rehearse(changed(reports))
     return reports
 

@@ -125,7 +125,8 @@ def _profiles(comparison: Comparison, reports: Reports) -> tuple[Profile, Profil
 
 
 def _tallies(reports: Reports, rows: np.ndarray) -> dict[str, np.ndarray]:
-    taken, tallies = reports.take(rows), {}
+    taken = reports.take(rows)
+    tallies: dict[str, np.ndarray] = {}
     columns = (
         taken.column("age_years"),
         taken.column("sex"),
