@@ -211,6 +211,10 @@ class Reports:
         is_level = name in self.covariates and column.dtype == "str"
         return column.astype("category") if is_level else column
 
+    def drug_columns(self, *names: str) -> pd.DataFrame:
+        """`drugs` with only report, ingredient and these, which is quicker."""
+        return drug_frame(self.store, self.rows, names)
+
     def index(self, column: str, role: str = "any", timing: str = "any") -> TermIndex:
         """Which reports have which `ingredient`, `indication` or `reaction`.
 

@@ -125,6 +125,7 @@ class Assessment(Core):
         """Write report.html, result.json, story.ttl, graph.txt and network.bif, or none of them."""
         if isinstance(sections := self._sections, SavedSections):
             return write_folder(folder, sections.files())
+        sections.prepare_files()
         as_json = json_text(self.to_dict())
         files = {
             "report.html": self.to_html(),

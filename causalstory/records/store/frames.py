@@ -1,5 +1,7 @@
 """Some rows of a store as DataFrames, in time that depends only on how many they are."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -26,10 +28,10 @@ def child_frame(store: ReportStore, rows: np.ndarray, kind: str) -> pd.DataFrame
     return as_frame(pa.concat_tables(tables).add_column(0, "report", pa.array(report)))
 
 
-def drug_frame(store: ReportStore, rows: np.ndarray) -> pd.DataFrame:
-    """A row for each ingredient of each drug row."""
+def drug_frame(store: ReportStore, rows: np.ndarray, columns: Sequence[str] = ()) -> pd.DataFrame:
+    """A row for each ingredient of each drug row, with these further columns or else all."""
     names = vocabulary(store, "ingredient")
-    shown = [name for name in SCHEMAS["drugs"].names if name not in _INTERNAL]
+    shown = [*columns] or [name for name in SCHEMAS["drugs"].names if name not in _INTERNAL]
     tables, reports, places = [], [], []
     for piece in store.pieces(rows):
         table = store.table(piece, "drugs")
@@ -45,7 +47,9 @@ def drug_frame(store: ReportStore, rows: np.ndarray) -> pd.DataFrame:
     mapping = pa.DictionaryArray.from_arrays(
         names.arrays["mapping"][place], pa.array(mappings, pa.string())
     )
-    table = pa.concat_tables(tables).add_column(shown.index("product"), "mapping", mapping)
+    table = pa.concat_tables(tables)
+    if "product" in shown:
+        table = table.add_column(shown.index("product"), "mapping", mapping)
     table = table.add_column(0, "ingredient", ingredient)
     return as_frame(table.add_column(0, "report", pa.array(np.concatenate(reports))))
 

@@ -57,13 +57,14 @@ class GraphLearning:
         pag = search.fci(self._table.counts)
         hidden_cause = search.hidden_cause(self._core_graph, pag, self._can_rule_out)
         steady, is_quick = self._stability(search.fges), len(self._near.core) <= _FEW_NODES
+        is_telling = hidden_cause != HiddenCause.OPEN and not self._sampling
         return Structure(
             self.graph,
             told_edges(self.graph, self._links, self._constraints, steady),
             pag,
             hidden_cause,
             steady,
-            self._stability(search.fci) if is_quick or hidden_cause != HiddenCause.OPEN else None,
+            self._stability(search.fci) if is_quick or is_telling else None,
             self._constraints,
             self._links,
             self._near.tiers,

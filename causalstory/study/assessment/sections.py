@@ -1,6 +1,7 @@
 """The costly parts of an assessment, each computed when it is first asked for."""
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
@@ -37,6 +38,14 @@ class Sections:
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in _KEPT}
+
+    def prepare_files(self) -> None:
+        """Reading the cases is mostly the work of Arrow, so it runs beside the bootstraps."""
+        self.graph  # noqa: B018  # It and the cases both make variables, which takes no lock.
+        with ThreadPoolExecutor(1) as beside:
+            reading = beside.submit(lambda: (self.case_summary, self.wider))
+            self.structure  # noqa: B018
+        reading.result()
 
     @cached_property
     def sentences(self) -> tuple[Sentence, ...]:

@@ -40,8 +40,8 @@ class Structure:
     """`core` names the nodes that `pag` and the bootstraps cover, most relevant first.
 
     `edges` sets those of `graph` beside those that claims suggest. On a large core, FCI is
-    bootstrapped only if it speaks for or against a hidden cause. `not_exported` edges did not fit
-    in the BIF file. `sampling` is None if every row was used.
+    bootstrapped only if it speaks for or against a hidden cause, from every row. `not_exported`
+    edges did not fit in the BIF file. `sampling` is None if every row was used.
     """
 
     graph: CPDAG

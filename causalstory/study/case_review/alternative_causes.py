@@ -8,9 +8,7 @@ import numpy as np
 from causalstory.grounding.indications import says_nothing
 from causalstory.grounding.variables import Kind, Variable
 from causalstory.kg.story import Role
-from causalstory.records.reports import Reports
 from causalstory.rowsets import RowSet, union
-from causalstory.study.case_review.course import names_any
 from causalstory.study.comparison.pair import Comparison
 
 __all__ = ["AlternativeCause", "alternative_causes"]
@@ -32,12 +30,11 @@ class AlternativeCause:
 
 
 def alternative_causes(
-    comparison: Comparison, rows: np.ndarray, taken: Reports
+    comparison: Comparison, rows: np.ndarray, is_given_for_event: np.ndarray
 ) -> dict[AlternativeCause, np.ndarray]:
     """Each cause, and the places in `rows` of the reports that have it but no narrower one.
 
-    `taken` are the reports of `rows`. What lies on the path from drug to event, follows the event,
-    or is dated after it is no alternative.
+    What lies on the path from drug to event, follows the event, or is dated after it is none.
     """
     told, found = _from_story(comparison), dict(_from_network(comparison))
     reviewed = RowSet(rows, comparison.event_model.population.n_rows)
@@ -53,7 +50,10 @@ def alternative_causes(
         )
         cause = AlternativeCause(variable.name, variable.kind.value, origins, reason)
         causes[cause] = np.setdiff1d(places[variable], union(narrower), assume_unique=True)
-    return causes | _event_as_indication(comparison, taken)
+    name = f"{comparison.event_model.outcome.name} itself"
+    reason = "The drug was given for the event itself, which may have been there before."
+    itself = AlternativeCause(name, Kind.INDICATION.value, ("report",), reason)
+    return causes | {itself: np.flatnonzero(is_given_for_event)}
 
 
 def _from_story(comparison: Comparison) -> dict[Variable, str]:
@@ -119,15 +119,3 @@ def _rows(variable: Variable) -> np.ndarray:
         return variable.rows
     present = [state for state in variable.states.categories if str(state).lower() in _PRESENT]
     return np.flatnonzero(variable.states.isin(present))
-
-
-def _event_as_indication(
-    comparison: Comparison, taken: Reports
-) -> dict[AlternativeCause, np.ndarray]:
-    """Only this drug's indication counts: another drug may be the event's treatment."""
-    drugs, outcome = taken.drugs, comparison.event_model.outcome
-    own = drugs[names_any(drugs["ingredient"], comparison.exposure.keys)]
-    rows = own["report"][names_any(own["indication"], outcome.keys)].unique()
-    reason = "The drug was given for the event itself, which may have been there before."
-    name = f"{outcome.name} itself"
-    return {AlternativeCause(name, Kind.INDICATION.value, ("report",), reason): np.asarray(rows)}

@@ -13,19 +13,23 @@ from causalstory.records.codes import SUSPECTS
 from causalstory.records.reports import Reports
 from causalstory.study.case_review.grades import Timing
 
-__all__ = ["LONG_AFTER_DAYS", "courses", "empty_indications", "names_any"]
+__all__ = ["LONG_AFTER_DAYS", "courses"]
 
 LONG_AFTER_DAYS = 90
 
 _DAY = pd.Timedelta(days=1)
+_DRUG_COLUMNS = (
+    *("role", "indication", "dechallenge", "rechallenge"),
+    *("start_date", "end_date", "start_period", "end_period"),
+)
 
 
-def names_any(terms: pd.Series, keys: frozenset[str]) -> pd.Series:
+def _names_any(terms: pd.Series, keys: frozenset[str]) -> pd.Series:
     """Which terms have one of these name keys."""
     return terms.isin([term for term in terms.dropna().unique() if name_key(term) in keys])
 
 
-def empty_indications(drugs: pd.DataFrame) -> frozenset[str]:
+def _empty_indications(drugs: pd.DataFrame) -> frozenset[str]:
     """The name keys of indications such as "unknown"."""
     terms = drugs["indication"].dropna().unique()
     return frozenset(name_key(term) for term in terms if says_nothing(term))
@@ -35,10 +39,11 @@ def courses(
     reports: Reports, drug_keys: frozenset[str], event_keys: frozenset[str]
 ) -> pd.DataFrame:
     """A row for each report. All of them list the drug, perhaps for several courses."""
-    listed = reports.drugs
-    is_own = names_any(listed["ingredient"], drug_keys)
+    listed = reports.drug_columns(*_DRUG_COLUMNS)
+    is_own = _names_any(listed["ingredient"], drug_keys)
     own, report = listed[is_own], listed["report"][is_own]
-    events = reports.reports[["event_date", "event_period"]].iloc[report].set_axis(own.index)
+    events = pd.DataFrame({name: reports.column(name) for name in ("event_date", "event_period")})
+    events = events.iloc[report].set_axis(own.index)
     first_event, last_event = _interval(events, "event")
     first_start, last_start = _interval(own, "start")
     first_end, last_end = _interval(own, "end")
@@ -61,8 +66,8 @@ def courses(
     may_be_earlier = own["start_date"].isna() & (
         first_start < own["start_date"].groupby(report).transform("min")
     )
-    is_informative = listed["indication"].notna() & ~names_any(
-        listed["indication"], empty_indications(listed)
+    is_informative = listed["indication"].notna() & ~_names_any(
+        listed["indication"], _empty_indications(listed)
     )
     is_suspect = ~is_own & listed["role"].isin([*SUSPECTS, "interacting"])
     return pd.DataFrame(
@@ -75,6 +80,8 @@ def courses(
             "is_during_treatment": on_any(has_begun & ~(first_end < last_event)),
             "dechallenge": _challenge(own, "dechallenge"),
             "rechallenge": _challenge(_for_event(own, reports, event_keys), "rechallenge"),
+            # Only this drug's indication counts: another drug may be the event's treatment.
+            "is_given_for_event": on_any(_names_any(own["indication"], event_keys)),
             "has_other_suspect": is_suspect.groupby(listed["report"]).any(),
             "has_indication": is_informative.groupby(listed["report"]).any(),
         }
@@ -98,8 +105,12 @@ def _interval(frame: pd.DataFrame, moment: str) -> tuple[pd.Series, pd.Series]:
 
 def _for_event(own: pd.DataFrame, reports: Reports, event_keys: frozenset[str]) -> pd.DataFrame:
     """A positive rechallenge says nothing of the event if only other reactions came back."""
-    recurred = reports.reactions[reports.reactions["recurred"]]
-    with_event = recurred["report"][names_any(recurred["reaction"], event_keys)]
+    rechallenged = np.unique(own["report"][own["rechallenge"] == "positive"])
+    if not len(rechallenged):
+        return own
+    reactions = reports.take(rechallenged).reactions
+    recurred = reactions.assign(report=rechallenged[reactions["report"]])[reactions["recurred"]]
+    with_event = recurred["report"][_names_any(recurred["reaction"], event_keys)]
     of_others = own["report"].isin(recurred["report"]) & ~own["report"].isin(with_event)
     is_beside_the_point = of_others & (own["rechallenge"] == "positive")
     return own.assign(rechallenge=own["rechallenge"].mask(is_beside_the_point))

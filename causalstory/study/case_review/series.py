@@ -166,12 +166,9 @@ def case_series(comparison: Comparison) -> CaseSeries | None:
 
 def review_cases(comparison: Comparison, rows: np.ndarray, taken: Reports) -> CaseSeries:
     """`taken` are the reports of `rows`."""
-    ids = taken.reports["report_id"].astype("str")
+    ids = taken.column("report_id").astype("str")
     if not len(rows):
         return CaseSeries(ids, np.empty(0), (), np.empty(0, int), (), sparse.csr_array((0, 0)))
-    causes = alternative_causes(comparison, rows, taken)
-    places = {str(number): having for number, having in enumerate(causes.values())}
-    has_cause = indicators(places, len(rows)).tocsr()
     is_known = any(
         finding.curated and finding.claims[-1].predicate == "CAUSES"
         for finding in comparison.story.prior_awareness
@@ -179,6 +176,9 @@ def review_cases(comparison: Comparison, rows: np.ndarray, taken: Reports) -> Ca
     # The exposure's keys include the comparator's, which a case may list in another role.
     own = frozenset(map(name_key, comparison.exposure.terms))
     table = courses(taken, own, comparison.event_model.outcome.keys)
+    causes = alternative_causes(comparison, rows, table.pop("is_given_for_event").to_numpy())
+    places = {str(number): having for number, having in enumerate(causes.values())}
+    has_cause = indicators(places, len(rows)).tocsr()
     onset_days = table.pop("onset_days").to_numpy(float)
     table["has_alternative_cause"] = np.diff(has_cause.indptr) > 0
     kinds = table.groupby(list(table), sort=False).ngroup().to_numpy()
