@@ -184,7 +184,9 @@ class Reports:
 
     def take(self, rows: np.ndarray) -> "Reports":
         """These sorted rows alone, numbered from 0, in time that depends only on how many."""
-        return self._narrowed(Filter("not taken", self.rows[np.unique(rows).astype(np.intp)]))
+        ordered = np.sort(rows).astype(np.intp)  # np.unique hashes, which is far slower.
+        distinct = ordered[np.diff(ordered, prepend=-1) > 0]
+        return self._narrowed(Filter("not taken", self.rows[distinct]))
 
     def received_between(self, since: str | None, until: str | None) -> "Reports":
         """Reports received in a window whose two ends, each a year, month or day, are included."""

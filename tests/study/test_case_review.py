@@ -136,13 +136,19 @@ def test_any_course_can_cover_the_event(spans, timing, is_during):
     assert ("during treatment" in review.explain()) == is_during
 
 
-def test_a_rechallenge_counts_only_for_the_reactions_that_came_back():
-    drugs = pd.DataFrame([{"report_id": n} | drug(rechallenge="positive") for n in "abc"])
-    reactions = pd.DataFrame(product("abc", ["rash", "fever"]), columns=["report_id", "reaction"])
-    reports = Reports.from_frames(None, drugs, reactions)
-    reports.reactions["recurred"] = [True, False, False, True, False, False]
+def test_a_rechallenge_counts_only_for_the_reactions_that_came_back(tmp_path):
+    def report(number, again, recurred):
+        given = {"medicinalproduct": "drugex", "drugrecurreadministration": again}
+        given["drugrecurrence"] = [{"drugrecuraction": term} for term in recurred]
+        reactions = [{"reactionmeddrapt": term} for term in ("rash", "fever")]
+        return {"safetyreportid": number, "patient": {"drug": [given], "reaction": reactions}}
+
+    tried = [("2", []), ("1", ["rash"]), ("1", ["fever"]), ("1", [])]
+    results = [report(str(number), *each) for number, each in enumerate(tried, 1)]
+    (tmp_path / "events.json").write_text(json.dumps({"results": results}))
+    reports = cs.read_records(tmp_path / "events.json")
     found = courses(reports, frozenset({"drugex"}), frozenset({"rash"}))
-    assert found["rechallenge"].tolist() == ["positive", "", "positive"]
+    assert found["rechallenge"].tolist() == ["negative", "positive", "", "positive"]
 
 
 def test_unknown_never_counts_as_no():
