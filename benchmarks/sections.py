@@ -51,9 +51,8 @@ def graph(reports, knowledge):
             found = set(result.graph.parents(result.event)) & set(result.structure.core)
             exact, sample = parents.setdefault("exact", found), result.structure.sampling
             n_rows = sample.n_rows if sample else len(reports)
-            print(
-                f"| {n_rows:,} | {cost} | {len(exact)}, {len(found & exact)}, {len(found - exact)} |"
-            )
+            sizes = ", ".join(str(len(each)) for each in (exact, found & exact, found - exact))
+            print(f"| {n_rows:,} | {cost} | {sizes} |")
 
 
 if __name__ == "__main__":

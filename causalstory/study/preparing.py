@@ -35,7 +35,7 @@ def prepare(
 
 def _rehearse(reports: Reports) -> None:
     """Ask one question, which leaves in the store's cache all that the user's first would build."""
-    from causalstory import assess
+    from causalstory.study.assess import assess
 
     drugs, reactions = reports.index("ingredient"), reports.index("reaction")
     drug, *_ = drugs.counts(drugs.names)
