@@ -33,6 +33,7 @@ from causalstory.grounding.variables import Design, Kind, Variable
 from causalstory.kg.graph import KnowledgeGraph
 from causalstory.records.reports import Arrays, Reports
 from causalstory.records.store.cache import from_json, to_json
+from causalstory.records.store.selection import rows_digest
 from causalstory.rowsets import RowSet, is_among
 
 __all__ = ["ROLES", "ReportPopulation"]
@@ -42,6 +43,7 @@ ROLES = ("any", "primary", "suspect", "concomitant", "interacting")
 _COLUMNS = {Kind.DRUG: "ingredient", Kind.INDICATION: "indication", Kind.REACTION: "reaction"}
 # Of log-likelihood. Among millions of reports, a term with less has no rows drawn for it.
 _LEAST_CRUDE_GAIN = 3.0
+_FEWEST_CASES_TO_KEEP = 30_000
 _GLANCE = 100
 _DEFAULTS = Thresholds()
 
@@ -170,7 +172,8 @@ class ReportPopulation(Population):
     def candidates(self, cases: RowSet, thresholds: Thresholds) -> list[Variable]:
         """The drugs and indications whose crude tie to the cases is strongest, either way."""
         first = slice(self._terms.n_candidates)
-        sizes, observed = self._terms.sizes[first], self._terms.counts(cases.rows)[first]
+        counts = self._of_cases("term counts", cases, lambda: self._terms.counts(cases.rows))
+        sizes, observed = self._terms.sizes[first], counts[first]
         expected = sizes * (len(cases.rows) / self.n_rows)
         gains = special.kl_div(observed, expected)
         least = _LEAST_CRUDE_GAIN if self.subcohort_size else 0
@@ -220,6 +223,12 @@ class ReportPopulation(Population):
     def cached(self, key: object, build: Callable[[], Arrays]) -> Arrays:
         return self.reports.cached(repr(key), build)
 
+    def _of_cases(self, what: object, cases: RowSet, build: Callable[[], np.ndarray]) -> np.ndarray:
+        """Reading a common event's scattered reports takes a while, so a store keeps the result."""
+        if len(cases.rows) < _FEWEST_CASES_TO_KEEP:
+            return build()
+        return self.cached((what, rows_digest(cases.rows)), lambda: {"kept": build()})["kept"]
+
     def describes_the_data(self, variable: Variable) -> bool:
         if variable.kind == Kind.COVARIATE:
             return describes_the_data(variable.name)
@@ -230,8 +239,11 @@ class ReportPopulation(Population):
         return self._listed[Kind.REACTION].names.values()
 
     def often_late(self, outcome: Outcome, fewest: int) -> Iterable[Variable]:
-        late = self._dates.often_late(outcome.case_set, fewest)
-        found = dict.fromkeys(self.variables.of_term(*term) for term in late)
+        cases = outcome.case_set
+        late = self._of_cases(
+            ("late", fewest), cases, lambda: from_json([*self._dates.often_late(cases, fewest)])
+        )
+        found = dict.fromkeys(self.variables.of_term(Kind(k), key) for k, key in to_json(late))
         return sorted(found, key=lambda variable: variable.name)
 
     def dated(self, variable: Variable, outcome: Outcome) -> Dated:

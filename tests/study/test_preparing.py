@@ -4,7 +4,8 @@ import pandas as pd
 import pytest
 
 import causalstory as cs
-from causalstory.grounding import report_background
+from causalstory.grounding import report_background, report_population
+from causalstory.grounding.report_dates import ReportDates
 from causalstory.records.reports import Reports
 from causalstory.study import preparing
 from causalstory.study.comparison import opening
@@ -39,3 +40,17 @@ def test_an_age_group_stands_in_for_a_missing_age():
         "elderly, no age given": 40,
         "missing": 40,
     }
+
+
+def test_what_a_store_keeps_of_an_event_gives_the_same_answer(tmp_path, monkeypatch):
+    def decisions():
+        monkeypatch.setattr(opening._latest, "key", None, raising=False)
+        found = cs.assess(tmp_path, "carvedilol", "acute kidney injury")
+        return found.adjusted, found.to_dict()["candidates"]
+
+    cs.prepare(simulated_reports(), out=tmp_path)
+    expected = decisions()
+    monkeypatch.setattr(report_population, "_FEWEST_CASES_TO_KEEP", 0)
+    assert decisions() == expected
+    monkeypatch.setattr(ReportDates, "often_late", lambda *_: pytest.fail("counted again"))
+    assert decisions() == expected

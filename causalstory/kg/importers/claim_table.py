@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from functools import cache, partial
 
 import pandas as pd
 
@@ -83,8 +84,9 @@ def read_claims(
             f"{table.place(table.frame.index[0])}: {cells(table, 'predicate')[0]!r} is not a "
             f"predicate, nor is any other in the file. Use {', '.join(PREDICATES)}."
         )
+    entry = cache(partial(_entry, builder))
     subjects, objects = (
-        [_entry(builder, text) if text else None for text in cells(table, side)]
+        [entry(text) if text else None for text in cells(table, side)]
         for side in ("subject", "object")
     )
     add_claim_rows(builder, table, subjects, readings, objects, {each: each for each in OPTIONAL})
@@ -149,6 +151,8 @@ def _add_row(
 
 
 def is_negated(text: str | None) -> bool:
+    if text is None:
+        return False
     if (key := label_key(_stated(text) or "no")) not in _TRUTH:
         raise InputError("a negation that is not true or false")
     return _TRUTH[key]
