@@ -17,7 +17,7 @@ def test_acyclovir_and_kidney_injury_in_real_reports(shared_data, run, tmp_path)
     done = run(
         *("assess", safety / "faers_pooled", "--drug", "acyclovir"),
         *("--event", "acute kidney injury", "--events", safety / "reference_sets/omop_events.csv"),
-        *("--out", tmp_path, "--bootstraps", 2),
+        *("--out", tmp_path, "--bootstraps", 2, "--keep-duplicates"),
     )
     result = json.loads((tmp_path / "result.json").read_text())
     assert done.code == 0
