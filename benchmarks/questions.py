@@ -60,9 +60,12 @@ def assess(store, out, offset):
             print(f"| Python, event {rank + offset + 1:,}, {what} | {cost} |", flush=True)
 
 
-def whole(store, out, *options):
+def whole(store, out, *options, every=1, offset=0):
     """Memory is the sum over the workers too, less the store's mapped files, which all share."""
     command = [sys.executable, "-m", "causalstory", "screen", store, *options, "--out", out]
+    if every > 1:
+        events = by_rank(cs.read_records(store), "reaction")[offset::every]
+        command += [word for name in events for word in ("--event", name)]
     started, peak, cpu = time.perf_counter(), 0, {}
     running = psutil.Popen(command, stdout=subprocess.DEVNULL)
     while running.poll() is None:
@@ -142,13 +145,14 @@ def main():
     parser.add_argument("job", choices=["assess", "crude", "screen", "event", "sampling", "pooled"])
     parser.add_argument("store", nargs="?")
     parser.add_argument("--offset", type=int, default=0, help="Ask about other events.")
+    parser.add_argument("--every", type=int, default=1, help="Screen each nth event by reports.")
     options = parser.parse_args()
     print(HEADER)
     with tempfile.TemporaryDirectory() as out:
         jobs = {
             "assess": lambda: assess(options.store, out, options.offset),
             "crude": lambda: whole(options.store, out, "--crude"),
-            "screen": lambda: whole(options.store, out),
+            "screen": lambda: whole(options.store, out, every=options.every, offset=options.offset),
             "event": lambda: one_event(options.store, options.offset),
             "sampling": lambda: sampling(options.store),
             "pooled": lambda: pooled(out),
