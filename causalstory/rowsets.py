@@ -47,8 +47,7 @@ def read_only(rows: np.ndarray, dtype: type = np.int32) -> np.ndarray:
 
 def is_among(rows: np.ndarray, among: np.ndarray) -> np.ndarray:
     """Which of `rows` are in the sorted set `among`, in time that hardly depends on its size."""
-    places = np.searchsorted(among, rows.astype(among.dtype))
-    return among.take(places, mode="clip") == rows if len(among) else np.zeros(len(rows), bool)
+    return _is_among(read_only(rows), read_only(among))
 
 
 def union(row_sets: Iterable[np.ndarray]) -> np.ndarray:
@@ -91,6 +90,15 @@ def _places(own: np.ndarray, bits: np.ndarray, other: np.ndarray) -> np.ndarray:
                 places[count] = place
                 count += 1
     return places[:count]
+
+
+@kernel
+def _is_among(rows: np.ndarray, among: np.ndarray) -> np.ndarray:
+    found, at = np.empty(len(rows), np.bool_), 0
+    for i, row in enumerate(rows):
+        at = _gallop(among, row, at if i and rows[i - 1] <= row else 0)
+        found[i] = at < len(among) and among[at] == row
+    return found
 
 
 @kernel

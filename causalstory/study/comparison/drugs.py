@@ -10,7 +10,7 @@ from causalstory.errors import InputError
 from causalstory.grounding.indications import Uses
 from causalstory.grounding.population import Exposure, Population
 from causalstory.grounding.variables import Variable
-from causalstory.rowsets import is_among, union
+from causalstory.rowsets import is_among, union, without
 from causalstory.study.comparison.spec import StudySpec
 
 __all__ = ["Drugs", "StudiedDrug"]
@@ -84,7 +84,7 @@ class StudiedDrug:
         if among is None:
             return Subcohort.of(exposed, self._most), None
         exposed = exposed[is_among(exposed, among)]
-        others = np.delete(among, np.searchsorted(among, exposed))
+        others = without(among, exposed)
         return Subcohort.of(exposed, self._most), Subcohort.of(others, self._most)
 
 

@@ -20,6 +20,7 @@ logger = logging.getLogger(__name__)
 # A worker takes some seconds to start. The clock decides only who does the work, not its result.
 _SECONDS_TO_JUDGE = 4.0
 _SECONDS_WORTH_WORKERS = 45.0
+_WORK_WORTH_WORKERS = 500_000
 # An event's search takes about as long as this many of its pairs.
 _PAIRS_TO_A_SEARCH = 150
 
@@ -64,7 +65,7 @@ def _answers(
         is_slow = (
             done and spent >= _SECONDS_TO_JUDGE and spent * left / done >= _SECONDS_WORTH_WORKERS
         )
-        if can_share and is_slow and number < len(questions) - 1:
+        if can_share and (is_slow or left >= _WORK_WORTH_WORKERS) and number < len(questions) - 1:
             yield from in_parallel(partial(_answerer, reopen), questions[number:])
             return
         yield _answer(study, question)
