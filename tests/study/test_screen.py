@@ -1,5 +1,7 @@
 import json
+import os
 import shutil
+import time
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +12,7 @@ from scipy.stats import false_discovery_control
 import causalstory as cs
 from causalstory.errors import InputError, UnknownNameError
 from causalstory.study.demo import EVENT, simulated_reports
-from causalstory.study.screening import answers
+from causalstory.study.screening import answers, workers
 from causalstory.study.screening.error_control import q_values
 from tests.study.worlds import World, as_reports, as_table, confounded
 
@@ -277,3 +279,19 @@ def test_q_values_are_scipy_s_over_the_whole_family():
     p_values = np.random.default_rng(0).random(200) ** 6
     expected = false_discovery_control(np.append(p_values, np.ones(300)))[:200]
     assert q_values(p_values, np.arange(200), n_unlisted=300) == pytest.approx(expected)
+
+
+def test_a_worker_that_grows_keeps_what_it_has_learnt(monkeypatch):
+    monkeypatch.setattr(workers, "n_workers", lambda: 2)
+
+    def make_job():
+        held = []
+
+        def job(_):
+            held.append(np.ones(45_000_000 if len(held) == 1 else 0))
+            time.sleep(0.4)
+            return os.getpid()
+
+        return job
+
+    assert len(set(workers.in_parallel(make_job, range(14)))) <= 2

@@ -22,6 +22,8 @@ Result = TypeVar("Result")
 # Each holds its own drugs' subcohorts and one event's sample.
 _MOST_WORKERS = 8
 _ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
+# Loky would take what a worker has learnt of the drugs for a leak, and start it afresh.
+_ENVIRONMENT = _ONE_THREAD | {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e18"}
 _job: Callable[[Any], Any]
 
 
@@ -40,7 +42,7 @@ def in_parallel(
     from loky import ProcessPoolExecutor
 
     size, arguments = min(n_workers(), len(parts)), (make_job, os.getpid())
-    pool = ProcessPoolExecutor(size, initializer=_start, initargs=arguments, env=_ONE_THREAD)
+    pool = ProcessPoolExecutor(size, initializer=_start, initargs=arguments, env=_ENVIRONMENT)
     try:
         yield from pool.map(_run, parts)
     except BrokenExecutor as error:
