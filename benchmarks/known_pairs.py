@@ -3,16 +3,16 @@
 A pair is `true` if the drug causes the event, `confounded` if they only share patients, and
 `reversed` if the drug is given for the event. The kinds are model-labelled, before any run.
 
-    python benchmarks/known_pairs.py [--set first|fresh] [--summaries]
+    python -m benchmarks.known_pairs [--set first|fresh] [--summaries]
 """
 
 import argparse
 from pathlib import Path
 
 import pandas as pd
-from public_data import DATA
 
 import causalstory as cs
+from benchmarks.public_data import DATA
 
 
 def main() -> None:
