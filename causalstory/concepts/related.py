@@ -44,6 +44,7 @@ def _core(name: str) -> frozenset[str]:
 
 
 _TERM_OF_LAY = {_meaning(lay): term for lay, term in _LAY.items()}
+_CHANGED_BY_A_WORD = frozenset(map(_meaning, _LISTS["changed_by_a_word"]))
 _AKIN = {_core(term): others for term, others in _LISTS["akin"].items()}
 
 
@@ -58,8 +59,9 @@ def related(name: str, terms: Collection[str]) -> list[str]:
     """The terms that hold the name's words or name something akin, and then the broader ones."""
     core = _core(_TERM_OF_LAY.get(_meaning(name), name))
     wanted = [core, *map(_meaning, _AKIN.get(core, ()))] if core else []
-    close = [term for term in terms if any(_holds(_meaning(term), each) for each in wanted)]
-    return close + [term for term in terms if _core(term) < core and term not in close]
+    close = [term for term in terms if any(_holds(term, each) for each in wanted)]
+    broader = (term for term in terms if _core(term) < core and term not in close)
+    return close + [term for term in broader if _core(term) not in _CHANGED_BY_A_WORD]
 
 
 def likeness(one: str, other: str) -> float:
@@ -74,7 +76,10 @@ def stems(drug: str) -> frozenset[str]:
     return frozenset(stem for stem, ending in _STEMS.items() if any(map(ending.search, words)))
 
 
-def _holds(words: frozenset[str], core: frozenset[str]) -> bool:
+def _holds(term: str, core: frozenset[str]) -> bool:
+    if core in _CHANGED_BY_A_WORD:
+        return _core(term) == core
+    words = _meaning(term)
     return all(
         len(missing) >= _SHORTEST_ENDING and any(word.endswith(missing) for word in words)
         for missing in core - words

@@ -195,6 +195,11 @@ def _likely_members(
         concept = index.lexicon.find(drug)
         return concept is not None and bool(index.hierarchy.parents(concept))
 
+    def is_of_another_class(drug: str) -> bool:
+        """Such as "accord uk mirtazapine", whose stem is that of olanzapine."""
+        words = [word for word in re.findall("[a-z]+", drug.lower()) if stems(word)]
+        return all(is_classified(word) and name_key(word) not in members for word in words)
+
     drugs = map(index.lexicon.name, index.hierarchy.descendants(knowledge.locate(name)))
     inside = Counter(stem for drug in drugs if "/" not in drug for stem in stems(drug))
     others = {key: stems(key) & inside.keys() for key in recorded.names.keys() - members}
@@ -202,6 +207,7 @@ def _likely_members(
     outside = Counter(stem for key in classified for stem in others[key])
     marks = {s for s, n in inside.items() if n >= _MARKS_A_CLASS * (n + outside[s])}
     likely = {key for key in others.keys() - classified if others[key] & marks}
+    likely = {key for key in likely if not is_of_another_class(recorded.names[key])}
     concepts = index.lexicon.find_all(recorded.names[key] for key in others)
     for parent in {parent for each in concepts for parent in index.hierarchy.parents(each)}:
         if index.lexicon.name(parent).endswith(f" {name}"):  # "locally acting corticosteroid"

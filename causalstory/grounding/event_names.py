@@ -47,9 +47,8 @@ def event_remarks(
     if len(own) == 1:
         remarks.append(f"The event is the one reaction term {next(iter(outcome.terms))!r}.")
     else:
-        sizes = (f"{term} ({n:,})" for term, n in reactions.counts(own).items())
-        told = listed(sizes, most=_MOST_TOLD)
-        remarks.append(f"The event is a group of {len(own)} reaction terms: {told}.")
+        told = _with_counts(own, reactions, exposure)
+        remarks.append(f"The event is a group of {len(own)} reaction terms {told}.")
     if left_out := _left_out(outcome.name, own, reactions, knowledge):
         remarks.append(_tell_left_out(left_out, reactions, outcome, exposure))
     return (*remarks, *renaming_remarks(own, reports, knowledge))
@@ -87,9 +86,7 @@ def _left_out(
     return reactions.present(keys) - own
 
 
-def _tell_left_out(
-    keys: frozenset[str], reactions: TermIndex, outcome: Outcome, exposure: Exposure
-) -> str:
+def _with_counts(keys: frozenset[str], reactions: TermIndex, exposure: Exposure) -> str:
     in_all = reactions.counts(keys)
     with_drug = {
         term: int(is_among(exposure.rows, reactions.rows([name_key(term)])).sum())
@@ -97,11 +94,17 @@ def _tell_left_out(
     }
     ranked = sorted(in_all, key=lambda term: -with_drug[term])
     sizes = (f"{term} ({with_drug[term]:,} of {in_all[term]:,})" for term in ranked)
+    told = listed(sizes, most=_MOST_TOLD)
+    return f"(reports with {exposure.name}, of all with the term): {told}"
+
+
+def _tell_left_out(
+    keys: frozenset[str], reactions: TermIndex, outcome: Outcome, exposure: Exposure
+) -> str:
     exposed = exposure.rows[is_among(exposure.rows, reactions.rows(keys))]
     missed = int((~outcome.cases[exposed]).sum())
     return (
-        f"Related terms that were not counted (reports with {exposure.name}, of all with the "
-        f"term): {listed(sizes, most=_MOST_TOLD)}. They would add "
-        f"{counted(missed, 'exposed case') if missed else 'no exposed case'}; to count them, "
-        "define the event with --events."
+        f"Related terms that were not counted {_with_counts(keys, reactions, exposure)}. "
+        f"They would add {counted(missed, 'exposed case') if missed else 'no exposed case'}; "
+        "to count them, define the event with --events."
     )

@@ -17,7 +17,12 @@ _FEWEST_CASES_TO_DISAGREE = 10
 def disagreements(result: Core, graph: Graph) -> Iterator[str]:
     quiet = result.verdict in (Verdict.NO_SIGNAL, Verdict.EXPLAINED)
     if result.story.prior_awareness and quiet:
-        yield f"The claims link {result.drug} to the event, but adjustment leaves no signal."
+        why = "adjustment leaves no signal"
+        if not result.estimates["crude"].signals:
+            is_few = result.counts and result.counts.a < _FEWEST_CASES_TO_DISAGREE
+            why = "these data give no signal"
+            why += ", from too few cases to speak against them" if is_few else ""
+        yield f"The claims link {result.drug} to the event, but {why}."
     if not result.story.prior_awareness and result.verdict == Verdict.SIGNAL:
         yield f"The data give a signal, but no loaded claim links {result.drug} to the event."
     unclaimed, unconfirmed, parents = [], [], set(graph.parents(result.event))
@@ -36,7 +41,10 @@ def disagreements(result: Core, graph: Graph) -> Iterator[str]:
             f"{some_of(unconfirmed)}."
         )
     if unclaimed:
-        yield f"The search ties these to the event, and no claim names them: {some_of(unclaimed)}."
+        yield (
+            "The search ties these to the event, and no claim names them, unless by their class: "
+            f"{some_of(unclaimed)}."
+        )
     if doubtful := [each.name for each in result.candidates if each.both_ways]:
         yield (
             f"Neither claims nor dates settle whether these come before the drug and the event, so "

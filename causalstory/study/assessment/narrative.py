@@ -10,6 +10,7 @@ from causalstory.grounding.decisions import Decision
 from causalstory.grounding.selection import FOLLOW_UP
 from causalstory.grounding.unmatched import tell_unmatched
 from causalstory.grounding.variables import tell_pooled
+from causalstory.kg.claims import chain_sentence
 from causalstory.kg.story import Finding, Role
 from causalstory.report.digits import count, number, percent, significant
 from causalstory.study.assessment.core import Core
@@ -52,17 +53,15 @@ def tell(result: Core) -> Iterator[Sentence]:
         yield Sentence(tell_unmatched(result.unmatched_terms), "counts")
     yield from _design(result)
     yield from _estimates(result)
-    yield from (Sentence(text, "counts") for text in result.remarks)
     is_lone = result.judgement.ground == Ground.POSITIVITY_VIOLATION
     if result.verdict == Verdict.EXPLAINED or is_lone:
         yield from _explanations(result)
-    elif result.removed_by and _fell_by_a_third(result):
-        moves = "raises" if result.crude and result.crude.size < 0 else "lowers"
-        text = f"What {moves} it most is adjusting for {some_of(result.removed_by)}."
-        yield Sentence(text, "candidates")
+    elif result.removed_by and not result.judgement.names and _fell_by_a_third(result):
+        yield Sentence(_what_moved_it(result), "candidates")
     yield from _comparability(result)
     yield from _sensitivity_analyses(result)
     yield from _strength(result)
+    yield from (Sentence(text, "counts") for text in result.remarks)
     yield from _what_was_known(result)
 
 
@@ -96,8 +95,8 @@ def crude_and_adjusted(result: Core) -> str:
         return ""
     if result.counts and not result.counts.a:
         return (
-            f"With no case, the adjusted {adjusted.measure} rests largely on its prior, and the "
-            f"upper bound of its interval, {number(adjusted.upper)}, may be too low."
+            f"With no case, the adjusted {adjusted.measure} cannot be pinned down: it may be as "
+            f"high as {number(adjusted.upper)}, and even that bound may be too low."
         )
     how = "in the model, which has no covariate"
     if n_adjusted := sum(each.decision == Decision.ADJUSTED for each in result.candidates):
@@ -139,14 +138,16 @@ def with_hidden_cause(
 def _probable_indication(result: Core) -> Iterator[Sentence]:
     without, counts = result.estimates.get("without_indication_reports"), result.counts
     both = counts.a - without.counts.a if counts and without and without.counts else 0
-    if not result.story.indication and not (counts and both and 10 * both >= counts.a):
+    # One case in a few is usually the event's own treatment, listed with what it was given for.
+    if not result.story.indication and not (counts and both > 1 and 2 * both >= counts.a):
         return
     text = f"The event is a probable indication of {result.drug}"
     if result.story.indication:
         text += f": {_cited(result.story.indication[0])}"
     text += ". It may be the reason for treatment, and not its result."
     if counts and both:
-        text += f" In {count(both)} of {count(counts.a)} cases it is both indication and reaction."
+        cases = counted(counts.a, "case")
+        text += f" In {count(both)} of {cases} it is both indication and reaction."
     yield Sentence(text, "known")
 
 
@@ -170,7 +171,9 @@ def headline(result: Core) -> str:
         return f"There is no signal for {pair}: {result.judgement.why(result.unit)}."
     if adjusted and adjusted.is_ratio and adjusted.upper < adjusted.null:
         seen = "reported less often" if result.is_spontaneous else "less common"
-        return f"There is no signal of an excess for {pair}: the event is {seen} with the drug."
+        is_crude_too = result.crude and result.crude.upper < result.crude.null
+        seen += " with the drug" if is_crude_too else " with the drug, but only after adjustment"
+        return f"There is no signal of an excess for {pair}: the event is {seen}."
     return f"There is no signal for {pair}, which does not show that the drug is safe."
 
 
@@ -277,6 +280,16 @@ def _fell_by_a_third(result: Core) -> bool:
     return not result.inseparable and adjusted.size / crude.estimate.size < 2 / 3
 
 
+def _what_moved_it(result: Core) -> str:
+    is_raised = bool(result.crude and result.crude.size < 0)
+    pushes = {name: -b.shift if is_raised else b.shift for name, b in result.bias_factors.items()}
+    least = min(pushes.get(name, 0) for name in result.removed_by)
+    is_outdone = any(push > least for name, push in pushes.items() if name not in result.removed_by)
+    aside = ", apart from rare covariates and the make-up of the data" if is_outdone else ""
+    moves = "raises" if is_raised else "lowers"
+    return f"What {moves} it most is adjusting for {some_of(result.removed_by)}{aside}."
+
+
 def _explanations(result: Core) -> Iterator[Sentence]:
     counts = result.counts
     for name in result.removed_by:
@@ -300,8 +313,13 @@ def _sensitivity_analyses(result: Core) -> Iterator[Sentence]:
     for key, each in result.estimates.items():
         is_always_told = each.estimate and key in ("restricted", "without_indication_reports")
         if is_always_told or each == result.judgement.dissent:
-            scope = f" ({some_of(result.indications)})" if key == "restricted" else ""
-            yield Sentence(f"{each.label}{scope}, it is {with_counts(each)}.", "estimates")
+            indications = (name.removeprefix("any ") for name in result.indications)
+            scope = f" ({some_of(indications)})" if key == "restricted" else ""
+            found = f"the estimate is {with_counts(each)}"
+            # With no case a ratio is the prior's, and would read as protection.
+            if each.counts and not each.counts.a and each != result.judgement.dissent:
+                found = f"there are 0 cases in {count(each.counts.exposed)} exposed"
+            yield Sentence(f"{each.label}{scope}, {found}.", "estimates")
     if result.inseparable and result.judgement.ground not in (
         Ground.COLLINEAR,
         Ground.POSITIVITY_VIOLATION,
@@ -321,7 +339,11 @@ def _strength(result: Core) -> Iterator[Sentence]:
             f"to explain this away, and {bound}-fold to bring the interval to 1 (E-values).",
             "estimates",
         )
-    if result.verdict == Verdict.NO_SIGNAL and result.adjusted and result.detectable:
+    if result.verdict == Verdict.EXPLAINED and result.adjusted and result.adjusted.is_ratio:
+        if (upper := result.adjusted.upper) > result.adjusted.null:
+            text = f"An effect of the drug itself, up to {number(upper)}-fold, is not ruled out."
+            yield Sentence(text, "estimates")
+    elif result.verdict == Verdict.NO_SIGNAL and result.adjusted and result.detectable:
         text = "These data are too few to show an effect of any size."
         if math.isfinite(result.detectable):
             shown = strength_of if result.adjusted.is_ratio else significant
@@ -348,10 +370,16 @@ def _what_was_known(result: Core) -> Iterator[Sentence]:
 
 def _cited(finding: Finding) -> str:
     sources = dict.fromkeys(claim.provenance() for claim in finding.claims)
-    return f"{finding.sentence()} ({'; '.join(sources)})"
+    said = finding.sentence()
+    links = [claim for claim in finding.claims if claim.is_link]
+    if finding.role.is_about_pair and 0 < len(links) < len(finding.claims):
+        # The claim comes first, and then why it bears on this pair.
+        claims = [claim for claim in finding.claims if not claim.is_link]
+        said = f"{chain_sentence(claims)}, and {chain_sentence(links)}"
+    return f"{said} ({'; '.join(sources)})"
 
 
 def _share(part: int, whole: int) -> str:
-    if part < whole / 1000:
-        return count(part) if part else "none"
+    if not part:
+        return "none"
     return percent(part / whole, 1 if part < whole / 10 else 0)

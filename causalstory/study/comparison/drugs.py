@@ -7,9 +7,11 @@ import numpy as np
 from causalstory.concepts.names import name_key
 from causalstory.engine.case_cohort import Subcohort
 from causalstory.errors import InputError
+from causalstory.grounding.given_for import purposes
 from causalstory.grounding.indications import Uses
 from causalstory.grounding.population import Exposure, Population
 from causalstory.grounding.variables import Variable
+from causalstory.kg.claims import Claim
 from causalstory.rowsets import is_among, union, without
 from causalstory.study.comparison.spec import StudySpec
 
@@ -41,6 +43,10 @@ class StudiedDrug:
     def collinear(self) -> tuple[Variable, ...]:
         found = self._population.collinear(self.exposure, self._share)
         return tuple(sorted(found, key=lambda variable: variable.name))
+
+    @cached_property
+    def purposes(self) -> dict[str, Claim]:
+        return purposes(self.exposure, self._population.knowledge, self._uses)
 
     def indications(self, event: frozenset[str]) -> tuple[Variable, ...]:
         """The variables that record what it is given for, other than the event with these keys."""

@@ -5,9 +5,13 @@ and the review of a report agree.
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
 from typing import NamedTuple
 
 from causalstory.errors import InputError
+from causalstory.grounding.given_for import GivenFor
+from causalstory.kg.story import Story
 from causalstory.study.comparison.drugs import StudiedDrug
 from causalstory.study.comparison.event_fit import EventFit
 from causalstory.study.comparison.pair import Comparison
@@ -45,7 +49,7 @@ class EventModel(EventFit):
             if isinstance(drug, InputError):
                 yield Refusal.of(drug)
                 continue
-            story = stories[drug.concept]
+            story = self._with_purpose(stories[drug.concept], drug)
             try:
                 self._check(drug)
                 chosen = self.selection.adjustment_set(story, drug.exposure, drug.collinear)
@@ -53,6 +57,19 @@ class EventModel(EventFit):
                 yield Refusal.of(drug, error)
             else:
                 yield Comparison(self, drug, story, chosen)
+
+    @cached_property
+    def _given_for(self) -> GivenFor:
+        return GivenFor(self.outcome, self.population.knowledge)
+
+    def _with_purpose(self, story: Story, drug: StudiedDrug) -> Story:
+        """Where the order of drug and event is unknown, the event may be why the drug was given."""
+        if self.population.has_risks or not (found := self._given_for.finding(drug.purposes)):
+            return story
+        if any(found.claims[0] in told.claims for told in story.indication):
+            return story
+        story = replace(story, indication=(found, *story.indication))
+        return self._edit(story) if self._edit else story
 
     def _check(self, drug: StudiedDrug) -> None:
         exposure, outcome = drug.exposure, self.outcome

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from causalstory.engine.balance import propensity_log_odds, weights_to_exposed, weights_to_overlap
+from causalstory.grounding.given_for import is_firm
 from causalstory.grounding.variables import Variable
 from causalstory.records.attrition import Step
 from causalstory.study.comparison.bias_factors import Biases, BiasFactor
@@ -34,7 +35,7 @@ class Comparison(Estimates):
             findings.by_positivity = self._fall(self._violates_positivity)
             findings.by_rare = self._fall(self._is_rare & ~self._violates_positivity)
             others = self._is_rare | self._violates_positivity
-            findings.by_make_up = self._fall(self.fit.describes_the_data & ~others)
+            findings.by_make_up = self._share_of(self._fall(self.fit.describes_the_data & ~others))
             collinear = (variable.name for variable in self.adjustment_set.collinear)
             findings.fell_by_collinear = any(name in self.removed_by[:1] for name in collinear)
         if population.has_risks and (checks := self.diagnostics):
@@ -43,8 +44,8 @@ class Comparison(Estimates):
 
     @property
     def _is_given_for_the_event(self) -> bool:
-        """By a curated claim or by the reports. In mined text, most drugs treat most things."""
-        return any(f.curated or f.claims[-1].origin == "data" for f in self.story.indication)
+        claims = (claim for finding in self.story.indication for claim in finding.claims)
+        return any(is_firm(claim) for claim in claims if not claim.is_link)
 
     @cached_property
     def removed_by(self) -> tuple[str, ...]:
@@ -105,6 +106,13 @@ class Comparison(Estimates):
         names = tuple(self._biases.variables[at].name for at in most if pushes[at] >= largest / 4)
         size = self._biases.shifts[is_chosen].sum() if pushes.sum() > 0 else 0.0
         return Fall(float(size), names)
+
+    def _share_of(self, fall: Fall) -> Fall:
+        """Covariates overlap, so what each adds alone may sum to far more than the whole fall."""
+        assert self.crude.estimate and self.adjusted.estimate
+        whole = abs(self.crude.estimate.size - self.adjusted.estimate.size)
+        summed = float(self._pushes.sum())
+        return fall._replace(size=fall.size * whole / summed) if summed > whole else fall
 
     @cached_property
     def _violates_positivity(self) -> np.ndarray:

@@ -128,6 +128,12 @@ class Findings:
         )
 
     @property
+    def allows_the_crude(self) -> bool:
+        """Whether the effect may be as large as it looked before adjustment."""
+        before, after = self._both
+        return after.lower <= before.estimate <= after.upper
+
+    @property
     def fell_by_chance(self) -> bool:
         """What adjustment adds to the variance is the variance of the fall (Hausman 1978)."""
         before, after = self._both
@@ -151,6 +157,14 @@ def _collinear(name: str, fits: Callable[[Findings], object]) -> Rule:
     return Rule(
         name, fits, ground=Ground.COLLINEAR, sentence=sentence, names=lambda it: it.nearest()
     )
+
+
+def _widened(name: str, fits: Callable[[Findings], object]) -> Rule:
+    sentence = (
+        "the crude signal is gone after adjustment, but the estimate fell too little, or is too "
+        "imprecise, to call it explained"
+    )
+    return Rule(name, fits, ground=Ground.WIDENED, sentence=sentence)
 
 
 RULES = (
@@ -178,13 +192,7 @@ RULES = (
         sentence="the estimate {dissent} contradicts the main one",
     ),
     _collinear("lost in noise", lambda it: it.is_lost and it.is_lost_in_noise),
-    Rule(
-        "widened",
-        lambda it: it.is_lost and it.remains(),
-        ground=Ground.WIDENED,
-        sentence="the crude signal is gone, but more from lost precision than from a "
-        "smaller estimate",
-    ),
+    _widened("widened", lambda it: it.is_lost and it.remains()),
     _collinear("fell by chance", lambda it: it.is_lost and it.fell_by_chance),
     Rule(
         "positivity violation",
@@ -199,8 +207,8 @@ RULES = (
         "rare covariate",
         lambda it: it.is_lost and it.by_rare.names and it.remains(it.by_positivity, it.by_rare),
         ground=Ground.RARE_COVARIATE,
-        sentence="the crude signal goes only with adjustment for {names}, on too few {unit} to "
-        "count as an explanation",
+        sentence="the loss of the crude signal rests on adjustment for {names}, on too few {unit} "
+        "to count as an explanation",
         names=lambda it: it.by_rare.names,
     ),
     Rule(
@@ -221,10 +229,11 @@ RULES = (
         "make-up of the data",
         lambda it: it.is_lost and it.remains(it.by_positivity, it.by_rare, it.by_make_up),
         Verdict.NO_SIGNAL,
-        sentence="the crude excess comes largely from how the data were put together ({names}), "
-        "and does not show among {unit} that are alike",
+        sentence="the crude excess comes in good part from how the data were put together "
+        "({names}), and gives no signal among {unit} that are alike",
         names=lambda it: it.by_make_up.names,
     ),
+    _widened("too imprecise", lambda it: it.is_lost and it.allows_the_crude),
     Rule("explained", lambda it: it.is_lost, Verdict.EXPLAINED),
     Rule("no signal", lambda _: True, Verdict.NO_SIGNAL),
 )
