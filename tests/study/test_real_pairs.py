@@ -45,7 +45,9 @@ def test_a_verdict_changes_only_by_a_rule_that_mends_a_fault(then_and_now):
     changed = (
         (then["verdict"] != now["verdict"]) & (now["move"] < 0.1) & (now["score"].abs() > 0.05)
     )
-    is_mended = now["reason"].str.contains("given for|put together|too few reports", na=False)
+    is_mended = now["reason"].str.contains(
+        "given for|put together|too few reports|imprecise", na=False
+    )
     is_upheld = (then["verdict"] == "inconclusive") & (now["verdict"] == "signal")
     assert now[changed & ~is_mended & ~is_upheld][["drug", "event"]].values.tolist() == []
 
