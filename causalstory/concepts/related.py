@@ -61,7 +61,7 @@ def related(name: str, terms: Collection[str]) -> list[str]:
     wanted = [core, *map(_meaning, _AKIN.get(core, ()))] if core else []
     close = [term for term in terms if any(_holds(term, each) for each in wanted)]
     broader = (term for term in terms if _core(term) < core and term not in close)
-    return close + [term for term in broader if _core(term) not in _CHANGED_BY_A_WORD]
+    return close + [term for term in broader if not _is_vague(term)]
 
 
 def likeness(one: str, other: str) -> float:
@@ -74,6 +74,14 @@ def stems(drug: str) -> frozenset[str]:
     """The stems, such as -sartan, that mark the drug's family."""
     words = re.findall("[a-z]+", drug.lower())
     return frozenset(stem for stem, ending in _STEMS.items() if any(map(ending.search, words)))
+
+
+def _is_vague(term: str) -> bool:
+    """Such as "lung disorder", which shares only its organ with pulmonary embolism."""
+    is_of_an_organ = len(_core(term)) == 1 and not _meaning(term).isdisjoint(
+        ("disorder", "disease")
+    )
+    return is_of_an_organ or _core(term) in _CHANGED_BY_A_WORD
 
 
 def _holds(term: str, core: frozenset[str]) -> bool:

@@ -67,6 +67,11 @@ def drug_remarks(name: str, reports: Reports, knowledge: KnowledgeGraph) -> tupl
     for (part, keys), preferred in zip(parts.items(), own, strict=True):
         if _is_class(part, knowledge):
             remarks += _class_remarks(preferred, keys, recorded, knowledge)
+        elif len(parts) == 1 and (full := _preferred(name, knowledge)).startswith(f"{preferred} "):
+            remarks.append(
+                f"These data shorten {full} to {preferred!r}, and every report with that name "
+                "was counted."
+            )
         elif len(parts) == 1:
             remarks += _ingredient_remarks(name, preferred, keys, recorded)
     return (*remarks, *filter(None, [unmapped_of(reports, knowledge).remark]))

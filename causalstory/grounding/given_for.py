@@ -69,7 +69,7 @@ class GivenFor:
         """The shortest account. One of a broader condition needs a curated claim."""
         if not (shared := self._links.keys() & purposes.keys()):
             return None
-        for name in sorted(shared, key=lambda name: (len(self._links[name]), name)):
+        for name in sorted(shared, key=lambda n: (len(self._links[n]), -purposes[n].support, n)):
             claim, links = purposes[name], self._links[name]
             if claim.curated or not links:
                 return Finding.of(Role.INDICATION, "given_for", (claim, *links))

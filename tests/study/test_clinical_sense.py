@@ -24,6 +24,7 @@ def with_a_signal(drugs, event):
         ("filgrastim", "neutrophil count decreased", "counts toward agranulocytosis"),
         ("simvastatin", "myocardial infarction", "prevents myocardial infarction"),
         ("glipizide", "blood glucose increased", "antidiabetic treats hyperglycaemia"),
+        ("omalizumab", "urticaria", "treats chronic urticaria"),
         ("fingolimod", "multiple sclerosis relapse", "treats multiple sclerosis"),
         ("nivolumab", "malignant neoplasm progression", "nivolumab treats"),
     ],
@@ -70,6 +71,7 @@ def test_a_word_that_changes_its_meaning_relates_nothing():
     assert related("depression", terms) == ["depression"]
     assert related("acute kidney injury", terms) == ["kidney injury"]
     assert related("drug dependence", ["loss of personal independence"]) == []
+    assert related("pulmonary embolism", ["lung disorder", "embolism"]) == ["embolism"]
     assert related("gastric haemorrhage", terms) == ["haemorrhage"]
 
 
@@ -78,6 +80,11 @@ def test_a_drug_of_another_class_is_no_likely_member():
     population = population_of(reports_of([[(None, name)] for name in names]))
     assert "belong to it: acme olanzapine (1 report)." in said(population, "antipsychotics")
     assert "teduglutide" not in said(population, "GLP-1 agonists")
+
+
+def test_a_name_that_the_data_cut_short_is_not_called_the_ingredient():
+    population = population_of(reports_of([[("TECFIDERA", "dimethyl")]]))
+    assert "shorten dimethyl fumarate to 'dimethyl'" in said(population, "Tecfidera")
 
 
 @pytest.fixture(scope="module")
@@ -89,6 +96,18 @@ def test_no_ratio_is_told_from_no_case(pooled):
     assert (
         "there are 0 cases in 16 exposed." in cs.assess(pooled, "warfarin", "haemorrhage").explain()
     )
+
+
+@pytest.mark.parametrize(
+    ("drug", "event", "cause"),
+    [
+        ("dexamethasone", "thrombocytopenia", "malignant neoplasm"),
+        ("ipilimumab", "adrenal insufficiency", "nivolumab"),
+    ],
+)
+def test_the_make_up_of_the_data_is_blamed_only_for_its_share(pooled, drug, event, cause):
+    text = cs.assess(pooled, drug, event).explain()
+    assert cause in text and "put together" not in text
 
 
 def test_a_group_says_which_of_its_terms_the_cases_have(pooled):

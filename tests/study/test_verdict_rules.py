@@ -49,6 +49,11 @@ CASES = {
     "signal": (Findings(GONE, UPHELD), "signal", None),
     "make-up of the data": (Findings(CRUDE, GONE, by_make_up=GOUT), "no_signal", None),
     "too imprecise": (Findings(analysis(1.3, 0.6), analysis(0.3, 0.62)), "inconclusive", "widened"),
+    "fell by the make-up too": (
+        Findings(CRUDE, analysis(0.4, 0.22), by_make_up=Fall(0.3, ("year",))),
+        "inconclusive",
+        "widened",
+    ),
     "explained": (Findings(CRUDE, GONE, by_rare=Fall(0.2, ("gout",))), "explained", None),
     "no signal": (Findings(GONE, GONE), "no_signal", None),
 }

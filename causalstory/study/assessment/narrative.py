@@ -61,7 +61,7 @@ def tell(result: Core) -> Iterator[Sentence]:
     yield from _comparability(result)
     yield from _sensitivity_analyses(result)
     yield from _strength(result)
-    yield from (Sentence(text, "counts") for text in result.remarks)
+    yield from (Sentence(text[:1].upper() + text[1:], "counts") for text in result.remarks)
     yield from _what_was_known(result)
 
 
@@ -146,8 +146,8 @@ def _probable_indication(result: Core) -> Iterator[Sentence]:
         text += f": {_cited(result.story.indication[0])}"
     text += ". It may be the reason for treatment, and not its result."
     if counts and both:
-        cases = counted(counts.a, "case")
-        text += f" In {count(both)} of {cases} it is both indication and reaction."
+        cases = f"{count(both)} of {count(counts.a)} cases" if counts.a > 1 else "the one case"
+        text += f" In {cases} it is both indication and reaction."
     yield Sentence(text, "known")
 
 

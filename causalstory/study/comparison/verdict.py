@@ -127,6 +127,10 @@ class Findings:
             is_wide and abs(before.size - after.size) < self.limits.sure_fall * after.standard_error
         )
 
+    def fell_mostly_by(self, part: Fall) -> bool:
+        before, after = self._both
+        return part.size / (before.size - after.size) > 0.5 and self.remains(part)
+
     @property
     def allows_the_crude(self) -> bool:
         """Whether the effect may be as large as it looked before adjustment."""
@@ -225,15 +229,19 @@ RULES = (
         names=lambda it: it.unbalanced,
     ),
     Rule("signal", lambda it: it.signals, Verdict.SIGNAL),
+    _widened("too imprecise", lambda it: it.is_lost and it.allows_the_crude),
     Rule(
         "make-up of the data",
-        lambda it: it.is_lost and it.remains(it.by_positivity, it.by_rare, it.by_make_up),
+        lambda it: it.is_lost and it.fell_mostly_by(it.by_make_up),
         Verdict.NO_SIGNAL,
-        sentence="the crude excess comes in good part from how the data were put together "
+        sentence="the crude excess comes mostly from how the data were put together "
         "({names}), and gives no signal among {unit} that are alike",
         names=lambda it: it.by_make_up.names,
     ),
-    _widened("too imprecise", lambda it: it.is_lost and it.allows_the_crude),
+    _widened(
+        "fell by the make-up too",
+        lambda it: it.is_lost and it.remains(it.by_positivity, it.by_rare, it.by_make_up),
+    ),
     Rule("explained", lambda it: it.is_lost, Verdict.EXPLAINED),
     Rule("no signal", lambda _: True, Verdict.NO_SIGNAL),
 )
