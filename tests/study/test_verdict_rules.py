@@ -114,7 +114,6 @@ def test_a_further_estimate_can_doubt_an_explanation_too():
 
 
 def test_a_threshold_moves_its_rule():
-    crude, adjusted = analysis(0.37, 0.1), analysis(0.19, 0.1)
-    assert judge(Findings(crude, adjusted)).ground == "widened"
-    lenient = Findings(crude, adjusted, limits=Thresholds(explained_share=0.3))
-    assert judge(lenient).verdict == "explained"
+    assert judge(Findings(CRUDE, GONE)).verdict == "explained"
+    strict = Findings(CRUDE, GONE, limits=Thresholds(explained_share=0.95))
+    assert judge(strict).ground == "widened"
