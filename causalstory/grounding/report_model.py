@@ -60,7 +60,10 @@ class Sampler:
     def terms_of(self, members: Subcohort) -> Lists:
         """A drug's subcohort serves every event, so its scattered reports are read only once."""
         if members not in self._of_subcohort:
-            self._of_subcohort[members] = self.terms.of(members.rows)
+            starts, terms = self.terms.of(members.rows)
+            # These are most of a screen's memory.
+            is_small = len(self.terms.sizes) <= 2**16
+            self._of_subcohort[members] = Lists(starts, terms.astype("u2") if is_small else terms)
         return self._of_subcohort[members]
 
 

@@ -46,7 +46,7 @@ class Translation:
 
     def of(self, terms: Lists, rows: np.ndarray) -> Compressed:
         """The columns of these rows of `terms`."""
-        lists = read_only(terms.starts, np.int64), read_only(terms.items)
+        lists = read_only(terms.starts, np.int64), read_only(terms.items, terms.items.dtype.type)
         return _translate(*lists, read_only(rows), self._of_term)
 
     def matrix(self, terms: Lists) -> sparse.csr_array:

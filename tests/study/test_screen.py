@@ -3,6 +3,7 @@ import os
 import shutil
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -123,7 +124,7 @@ def refusing_after(n_calls, function):
 def test_workers_give_the_same_rows(reports, screened, monkeypatch):
     monkeypatch.setattr(answers, "_SECONDS_TO_JUDGE", 0)
     monkeypatch.setattr(answers, "_SECONDS_WORTH_WORKERS", 0)
-    monkeypatch.setattr(answers, "n_workers", lambda: 2)
+    monkeypatch.setattr(answers, "n_workers", lambda _: 2)
     monkeypatch.setattr(answers, "_answer", refusing_after(2, answers._answer))
     more = [*PAIRS, ("furosemide", "headache"), ("furosemide", "nausea")]
     pd.testing.assert_frame_equal(
@@ -281,9 +282,7 @@ def test_q_values_are_scipy_s_over_the_whole_family():
     assert q_values(p_values, np.arange(200), n_unlisted=300) == pytest.approx(expected)
 
 
-def test_a_worker_that_grows_keeps_what_it_has_learnt(monkeypatch):
-    monkeypatch.setattr(workers, "n_workers", lambda: 2)
-
+def test_a_worker_that_grows_keeps_what_it_has_learnt():
     def make_job():
         held = []
 
@@ -294,4 +293,10 @@ def test_a_worker_that_grows_keeps_what_it_has_learnt(monkeypatch):
 
         return job
 
-    assert len(set(workers.in_parallel(make_job, range(14)))) <= 2
+    assert len(set(workers.in_parallel(make_job, range(14), 2))) <= 2
+
+
+def test_no_more_workers_start_than_memory_has_room_for(monkeypatch):
+    monkeypatch.setattr("loky.cpu_count", lambda: 12)
+    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(available=12e9))
+    assert [workers.n_workers(n) for n in (30_000, 20_000_000, 200_000_000)] == [8, 3, 1]

@@ -58,15 +58,15 @@ def _answers(
     study: Study, questions: Sequence[Question], reopen: Callable[[], Study]
 ) -> Iterator[pa.Table]:
     works = [len(question.drugs) + _PAIRS_TO_A_SEARCH for question in questions]
-    can_share = study.population is not None and n_workers() > 1
+    most = 1 if study.population is None else n_workers(study.population.n_rows)
     started, done, left = time.monotonic(), 0, sum(works)
     for number, (question, work) in enumerate(zip(questions, works, strict=True)):
         spent = time.monotonic() - started
         is_slow = (
             done and spent >= _SECONDS_TO_JUDGE and spent * left / done >= _SECONDS_WORTH_WORKERS
         )
-        if can_share and (is_slow or left >= _WORK_WORTH_WORKERS) and number < len(questions) - 1:
-            yield from in_parallel(partial(_answerer, reopen), questions[number:])
+        if most > 1 and (is_slow or left >= _WORK_WORTH_WORKERS) and number < len(questions) - 1:
+            yield from in_parallel(partial(_answerer, reopen), questions[number:], most)
             return
         yield _answer(study, question)
         if number:

@@ -19,29 +19,35 @@ __all__ = ["in_parallel", "n_workers"]
 Part = TypeVar("Part")
 Result = TypeVar("Result")
 
-# Each holds its own drugs' subcohorts and one event's sample.
 _MOST_WORKERS = 8
+# Each holds the drugs' subcohorts and one event's sample.
+_BYTES_AT_START, _BYTES_A_ROW = 1_000_000_000, 120
 _ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
 # Loky would take what a worker has learnt of the drugs for a leak, and start it afresh.
 _ENVIRONMENT = _ONE_THREAD | {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e18"}
 _job: Callable[[Any], Any]
 
 
-def n_workers() -> int:
+def n_workers(n_rows: int) -> int:
+    """As many as there are cores, and room for in memory, to study this many rows."""
     import multiprocessing
 
+    import psutil
     from loky import cpu_count
 
-    return 1 if multiprocessing.current_process().daemon else min(cpu_count(), _MOST_WORKERS)
+    if multiprocessing.current_process().daemon:
+        return 1
+    room: int = psutil.virtual_memory().available // (_BYTES_AT_START + _BYTES_A_ROW * n_rows)
+    return max(1, min(cpu_count(), room, _MOST_WORKERS))
 
 
 def in_parallel(
-    make_job: Callable[[], Callable[[Part], Result]], parts: Sequence[Part]
+    make_job: Callable[[], Callable[[Part], Result]], parts: Sequence[Part], most: int
 ) -> Iterator[Result]:
     """The results in order. Each worker calls `make_job` once."""
     from loky import ProcessPoolExecutor
 
-    size, arguments = min(n_workers(), len(parts)), (make_job, os.getpid())
+    size, arguments = min(most, len(parts)), (make_job, os.getpid())
     pool = ProcessPoolExecutor(size, initializer=_start, initargs=arguments, env=_ENVIRONMENT)
     try:
         yield from pool.map(_run, parts)
