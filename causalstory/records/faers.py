@@ -1,6 +1,5 @@
 """Turn a FAERS extract into a part of a store, with every version of every case that it holds."""
 
-import logging
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
@@ -21,8 +20,6 @@ from causalstory.records.store.part import Origin, Part
 
 __all__ = ["Extract", "read_faers"]
 
-logger = logging.getLogger(__name__)
-
 _THREADS = 2
 _CHILDREN = ("drug", "indi", "ther", "reac", "outc", "rpsr")
 _UNCODED = ("id", "case_id", "maker_number", "authority_number", "literature")
@@ -34,6 +31,10 @@ class Extract(Protocol):
 
     @property
     def origin(self) -> Origin: ...
+
+    @property
+    def is_unpacked(self) -> bool:
+        """Whether its tables are loose files, which no checksum vouches for."""
 
     def name_of(self, kind: str) -> str:
         """The file that a table is in."""
@@ -51,7 +52,8 @@ def read_faers(extract: Extract) -> Part:
         linked = pool.map(lambda kind: _linked(extract, kind, ids, counted[kind]), _CHILDREN)
         (drug, strays), (indi, _), (ther, _), (reac, _), (outc, _), (rpsr, _) = linked
     _refuse_if_cut(extract, len(ids), {"drug": drug, "reac": reac}, strays)
-    _warn_if_cut(extract, drug, {"indi": indi, "ther": ther, "outc": outc})
+    if extract.is_unpacked and _is_whole(drug, len(ids)) and _is_whole(reac, len(ids)):
+        _refuse_if_stopped(extract, len(ids), {"indi": indi, "ther": ther, "outc": outc})
     steps = list(chain(*counted.values()))
     reactions = _reactions(reac, extract.origin.sources[0].name, steps)
     return assemble(
@@ -102,7 +104,7 @@ def _refuse_if_cut(
     In a sample of each file's first rows no table is whole, and nothing can be told.
     """
     present = {kind: rows["report"].unique() for kind, rows in tables.items()}
-    is_whole = {kind: len(found) > 0.9 * n_reports for kind, found in present.items()}
+    is_whole = {kind: _is_whole(rows, n_reports) for kind, rows in tables.items()}
     cut = {}
     for kind, other in (("drug", "reac"), ("reac", "drug")):
         n_lacking, n_last = (
@@ -120,17 +122,21 @@ def _refuse_if_cut(
         )
 
 
-def _warn_if_cut(extract: Extract, drug: pd.DataFrame, tables: dict[str, pd.DataFrame]) -> None:
-    """A report may have no row in these tables, so one that stops early is only suspicious."""
+def _is_whole(rows: pd.DataFrame, n_reports: int) -> bool:
+    return bool(rows["report"].nunique() > 0.9 * n_reports)
+
+
+def _refuse_if_stopped(extract: Extract, n_reports: int, tables: dict[str, pd.DataFrame]) -> None:
+    """A report may have no row in these tables, but a long last run of such reports is a cut."""
     for kind, rows in tables.items():
-        if extract.origin.fingerprint and len(rows) and len(drug):
-            last = rows["report"].max()
-            n_after = drug["report"].max() - last
-            if rows["report"].nunique() / (last + 1) * n_after > 2 * _FEWEST_LOST:
-                logger.warning(
-                    "%s may be cut short: it has no row for the quarter's last %s reports.",
-                    extract.name_of(kind),
-                    f"{n_after:,}",
+        if len(rows):
+            n_before = rows["report"].max() + 1
+            n_after = n_reports - n_before
+            n_expected = rows["report"].nunique() / n_before * n_after
+            if n_expected > 2 * _FEWEST_LOST and n_after > n_reports // 100:
+                raise InputError(
+                    f"{extract.name_of(kind)} seems to be cut short: it has no row for the "
+                    f"quarter's last {n_after:,} reports. Give the quarter's zip instead."
                 )
 
 

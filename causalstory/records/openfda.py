@@ -61,6 +61,7 @@ class _Download:
 
     origin: Origin
     tables: Mapping[str, pa.Table] = field(repr=False)
+    is_unpacked: bool = False
 
     def name_of(self, kind: str) -> str:
         return self.origin.sources[0].name

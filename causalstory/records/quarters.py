@@ -39,6 +39,9 @@ _TABLE_FILE = re.compile(
 )
 _DELETED_FILE = re.compile(r".*delete.*\.txt")
 _LABEL = re.compile(r"\d\dq[1-4]")
+_DOWNLOAD = re.compile(
+    r"f?aers_(ascii|xml|sgml)_20(\d\dq[1-4]).*\.zip(\.(?:crdownload|download|part|partial))?"
+)
 _LOST_WITH = {"indi": "indications", "ther": "dates of treatment", "outc": "outcomes"}
 
 
@@ -80,6 +83,10 @@ class Quarter:
     files: Mapping[str, _File]
     deleted_lists: Sequence[_File]
 
+    @property
+    def is_unpacked(self) -> bool:
+        return self.files["demo"].member is None
+
     def name_of(self, kind: str) -> str:
         return self.files[kind].name
 
@@ -108,7 +115,23 @@ def find_quarters(files: Sequence[Path]) -> list[Quarter]:
     for archive in (file for file in files if file.suffix.lower() == ".zip"):
         with open_zip(archive) as opened:
             quarters += _group([_File(archive, name) for name in members(opened)], archive)
+    if quarters:
+        _refuse_gaps(files, quarters)
     return quarters
+
+
+def _refuse_gaps(files: Sequence[Path], quarters: Sequence[Quarter]) -> None:
+    """A quarter whose only download cannot be read must not go missing among the others."""
+    labels = {quarter.origin.quarter for quarter in quarters}
+    read = {quarter.files["demo"].path for quarter in quarters}
+    for file in files:
+        match = _DOWNLOAD.fullmatch(file.name.lower())
+        if match and match[2].upper() not in labels and file not in read:
+            fault = "an unfinished download" if match[3] else "no ASCII extract"
+            raise InputError(
+                f"{file} is {fault}, so its quarter would be missing. Download the quarter's "
+                "ASCII zip, or move this file away."
+            )
 
 
 def _group(files: Sequence[_File], archive: Path | None) -> list[Quarter]:

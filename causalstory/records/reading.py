@@ -146,15 +146,18 @@ def _spontaneous_reports(sources: Sequence[TableSource]) -> list[Part | Unread]:
     paths = [path for path in paths if path not in stores]
     found: list[Part | Unread] = [part for path in stores for part in open_store(path).parts]
     loose = [path for path in paths if not path.is_dir()]
+    beside_tables: list[Path] = []
     for files in [*(_files(path, depth=1) for path in paths if path.is_dir()), loose]:
         tables = find_tidy([file for file in files if not is_faers_file(file)]) or {}
         found += [read_tidy(tables)] if tables else []
         used = {split_sheet_name(cast(Path, table))[0] for table in tables.values()}
-        used |= set() if files is loose else {file.parent for file in used}
+        if tables and files is not loose:
+            used |= {file.parent for file in used}
+            beside_tables += [file for file in files if _is_named_as_download(file)]
         paths = [path for path in paths if path not in used]
     zipped = {path: part for path in paths if (part := _zipped_tables(path))}
     paths = [path for path in paths if path not in zipped]
-    found += [*zipped.values(), *_fda_downloads(paths)]
+    found += [*zipped.values(), *_fda_downloads([*paths, *beside_tables])]
     for path in paths if found else ():
         if not _is_part_of_download(path):
             raise InputError(
@@ -169,8 +172,13 @@ def _fda_downloads(paths: Sequence[Path]) -> Iterator[Unread]:
         yield Unread(quarter.origin, partial(read_faers, quarter))
     for path in paths:
         for file in filter(is_json_file, _files(path, _FOLDER_DEPTH)):
-            if file == path or "drug-event" in file.name.lower():
+            if file == path or _is_named_as_download(file):
                 yield openfda_source(file)
+
+
+def _is_named_as_download(file: Path) -> bool:
+    name = file.name.lower()
+    return "drug-event" in name if is_json_file(file) else "aers" in name and name.endswith(".zip")
 
 
 def _zipped_tables(path: Path) -> Part | None:

@@ -105,13 +105,14 @@ def test_a_file_cut_in_half_is_refused(unpacked, kind, at_a_line_s_end):
         read_records(unpacked)
 
 
-def test_indications_that_stop_half_way_are_pointed_out(unpacked, caplog):
-    read_records(unpacked)
-    assert "cut short" not in caplog.text
+def test_indications_that_stop_half_way_are_refused_unless_a_zip_vouches_for_them(unpacked):
+    assert len(read_records(unpacked, keep_duplicates=True)) == 200
     file = unpacked / "INDI22Q1.TXT"
     file.write_bytes(b"".join(file.read_bytes().splitlines(keepends=True)[:101]))
-    read_records(unpacked)
-    assert "INDI22Q1.TXT may be cut short: it has no row for the quarter's last 100" in caplog.text
+    with pytest.raises(InputError, match=r"INDI22Q1.TXT .*cut short.*last 100 reports"):
+        read_records(unpacked)
+    zipped = shutil.make_archive(unpacked.parent / "again", "zip", unpacked)
+    assert len(read_records(zipped, keep_duplicates=True)) == 200
 
 
 def test_an_unpacked_quarter_needs_its_indications(unpacked):

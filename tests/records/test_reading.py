@@ -66,6 +66,27 @@ def test_no_named_source_is_silently_ignored(tmp_path, name):
         read_records(write_zip(tmp_path, "22Q1", DEMO=[demo(1)]), tmp_path / name)
 
 
+@pytest.mark.parametrize(
+    ("name", "fault"),
+    [("faers_xml_2022q2.zip", "no ASCII"), ("faers_ascii_2022Q2.zip.crdownload", "unfinished")],
+)
+def test_a_quarter_that_cannot_be_read_is_not_lost_in_a_folder(tmp_path, name, fault):
+    write_zip(tmp_path, "22Q1", DEMO=[demo(1)])
+    with zipfile.ZipFile(tmp_path / name, "w") as archive:
+        archive.writestr("XML/1_ADR22Q2.xml", "<ichicsr/>")
+    with pytest.raises(InputError, match=f"{name} is .*{fault}"):
+        read_records(tmp_path)
+    write_zip(tmp_path, "22Q2", DEMO=[demo(2)])
+    assert len(read_records(tmp_path)) == 2
+
+
+def test_tidy_tables_do_not_hide_the_quarters_beside_them(tmp_path):
+    write_zip(tmp_path, "22Q1", DEMO=[demo(1)])
+    (tmp_path / "drugs.csv").write_text("report_id,ingredient\nmine,warfarin\n")
+    (tmp_path / "reactions.csv").write_text("report_id,reaction\nmine,fall\n")
+    assert set(read_records(tmp_path).reports["report_id"]) == {"11", "mine"}
+
+
 def test_a_pattern_that_no_shell_expanded_and_a_name_without_its_quotes(tmp_path):
     for case in (1, 2):
         write_zip(tmp_path, f"22Q{case}", DEMO=[demo(case)])
