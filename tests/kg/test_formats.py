@@ -210,6 +210,14 @@ def test_kgx_is_curated_only_where_it_is_asserted(load, predicate, columns, cura
     assert claim.curated == curated
 
 
+@pytest.mark.parametrize("code", ["X:{}", "own:node-{}", "https://example.org/kg/{}"])
+def test_kgx_qualifiers_count_under_any_identifier(load, code):
+    heading = "subject\tpredicate\tobject\tknowledge_level\tobject_direction_qualifier\n"
+    row = f"{code.format('a')}\tbiolink:causes\t{code.format('b')}\tprediction\tdecreased\n"
+    (claim,) = load(edges_tsv=heading + row).claims()
+    assert (claim.predicate, claim.curated) == ("PREVENTS", False)
+
+
 def test_kgx_sameness_merges_and_a_predicted_subclass_joins_no_hierarchy(load):
     assert load(edges_tsv=edge_table("same_as")).resolve("MONDO:2").id == "CHEBI:1"
     assert not load(edges_tsv=edge_table("subclass_of", knowledge_level="prediction")).claims()

@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from causalstory.concepts.identifiers import curie, is_curie
+from causalstory.concepts.identifiers import curie
 from causalstory.errors import InputError
 from causalstory.files.reading import checksum, plain_name, read_text
 from causalstory.files.tables import Table, read_table
@@ -41,13 +41,14 @@ _KINDS = {
     **dict.fromkeys(["disease", "phenotypicfeature", "diseaseorphenotypicfeature"], "condition"),
     **dict.fromkeys(["behavioralfeature", "clinicalfinding"], "condition"),
 }
+_IDENTIFIER = r"[A-Za-z][\w.-]*:\S+"  # Any CURIE or IRI, whatever its vocabulary.
 _PMID = re.compile(r"(?:PMID:? ?|pubmed[:/]|pubmed\.ncbi\.nlm\.nih\.gov/)(\d+)", re.IGNORECASE)
 
 
 def recognises(table: Table) -> bool:
     if not {"subject", "predicate", "object"} <= set(table.frame):
         return {"id", "category"} <= set(table.frame)
-    is_coded = table.text("subject").dropna().map(lambda text: is_curie(curie(text, "?"))).any()
+    is_coded = table.text("subject").dropna().str.fullmatch(_IDENTIFIER).any()
     is_biolink = table.text("predicate").str.lower().str.contains("biolink[:/]").any()
     is_qualified = not set(biolink.COLUMNS).isdisjoint(table.frame)
     return bool(is_coded and (is_qualified or (is_biolink and "count" not in table.frame)))
