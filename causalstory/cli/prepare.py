@@ -7,7 +7,7 @@ import typer
 
 from causalstory.cli.console import say
 from causalstory.cli.options import Out, option
-from causalstory.wording import counted
+from causalstory.wording import counted, listed
 
 app = typer.Typer()
 
@@ -27,8 +27,12 @@ def prepare(
 ) -> None:
     """Read reports once into a store, or add to one. A store goes wherever DATA does."""
     import causalstory as cs
+    from causalstory.records.store.folder import sources_in
 
+    held = sources_in(out.expanduser())
     reports = cs.prepare(data, out=out, replace=replace)
+    added = [source.name for source in reports.sources if source not in held]
+    say(f"Added: {listed(added, most=6)}" if added else "Nothing added: the store holds all of it.")
     for step in reports.attrition:
         if step.removed and step.unit == "reports":
             say(f"{step.step}: {step.removed:,} removed")
@@ -52,6 +56,7 @@ def duplicates(
     reports = read_records(data, as_of=as_of)
     if not isinstance(reports, Reports):
         raise InputError("Only spontaneous reports are searched for duplicates.")
+    reports.refuse_if_empty()
     write_folder(out, {"duplicates.csv": csv_text(reports.duplicates)})
     found = len(reports.duplicates)
     say(f"{found:,} of {counted(len(reports) + found, 'report')} removed as duplicates.")

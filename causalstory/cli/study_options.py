@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from causalstory.cli.options import names, option
+from causalstory.errors import InputError
 
 _WHO = "Who is compared"
 _COVARIATES = "Covariates"
@@ -16,6 +17,15 @@ _CLAIMS = "Which claims count"
 
 def _flag(name: str, help: str, panel: str = _RECORDS) -> Any:
     return typer.Option(name, help=help, rich_help_panel=panel)
+
+
+def _threshold(typed: str) -> tuple[str, str]:
+    if typed.count("=") != 1:
+        raise InputError(
+            f"--threshold takes one NAME=VALUE with no spaces, as in fewest_cases=5; got {typed!r}."
+        )
+    name, value = typed.split("=")
+    return name.strip().lower().replace("-", "_"), value
 
 
 Data = Annotated[
@@ -93,9 +103,7 @@ def settings(
     """The keywords that `assess` and `screen` share in Python. None leaves a setting as it is."""
     return {
         "spec": spec,
-        "thresholds": {
-            name.strip(): value for name, _, value in (t.partition("=") for t in threshold or ())
-        },
+        "thresholds": dict(map(_threshold, threshold or ())),
         "as_of": as_of,
         "keep_duplicates": keep_duplicates or None,
         "constraints": constraints,

@@ -66,7 +66,7 @@ class ReportPopulation(Population):
     ) -> None:
         if role not in ROLES:
             raise InputError(f"The role must be one of {', '.join(ROLES)}; got {role!r}.")
-        _refuse_if_empty(reports)
+        reports.refuse_if_empty()
         self.reports, self.role, self._dates = reports, role, ReportDates(reports)
         self.exposing = reports.index("ingredient", role)
         self._listed = {kind: reports.index(column) for kind, column in _COLUMNS.items()}
@@ -268,10 +268,3 @@ class ReportPopulation(Population):
     def _cases_given_for(self, outcome: Outcome, expected: frozenset[str]) -> np.ndarray:
         given = self.reports.given_for(outcome.keys)
         return outcome.case_set & given.rows(given.names.keys() - expected)
-
-
-def _refuse_if_empty(reports: Reports) -> None:
-    if not len(reports):
-        emptied = [step for step in reports.attrition if step.removed and not step.remaining]
-        cause = f": the step {emptied[-1].step!r} removed the last of them" if emptied else ""
-        raise InputError(f"No report is left to analyse{cause}.")

@@ -5,6 +5,7 @@
 """
 
 import math
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any
@@ -12,6 +13,8 @@ from typing import Any
 from causalstory.errors import InputError, UnknownNameError
 
 __all__ = ["Thresholds"]
+
+_GROUPED = re.compile(r"[1-9]\d{0,2}(,\d{3})+")
 
 
 def _count(default: int, least: int = 1) -> Any:
@@ -71,11 +74,12 @@ class Thresholds:
     def __post_init__(self) -> None:
         for each in fields(self):
             given, (least, most) = getattr(self, each.name), each.metadata["range"]
+            is_count = isinstance(each.default, int)
+            is_grouped = is_count and isinstance(given, str) and _GROUPED.fullmatch(given)
             try:
-                value = float(given)
+                value = float(given.replace(",", "") if is_grouped else given)
             except (TypeError, ValueError):
                 value = math.nan
-            is_count = isinstance(each.default, int)
             if not least <= value <= most or (is_count and not value.is_integer()):
                 raise InputError(
                     f"The threshold {each.name} is a {'whole ' * is_count}number from {least:,} "

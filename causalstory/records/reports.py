@@ -178,6 +178,12 @@ class Reports:
             rows = filters[-1].rows
         return chosen._narrowed(*filters)
 
+    def refuse_if_empty(self) -> None:
+        if not len(self):
+            emptied = [step for step in self.attrition if step.removed and not step.remaining]
+            cause = f": the step {emptied[-1].step!r} removed the last of them" if emptied else ""
+            raise InputError(f"No report is left to analyse{cause}.")
+
     def where(self, mask: ArrayLike, step: str) -> "Reports":
         """The reports for which `mask` is true, with the rest counted under `step`."""
         return self._narrowed(Filter(step, self.rows[_booleans(mask, len(self))]))

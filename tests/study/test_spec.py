@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import causalstory as cs
+from causalstory.cli.study_options import settings
 from causalstory.grounding.thresholds import Thresholds
 from tests.study.worlds import as_table, assess, confounded
 
@@ -65,6 +66,14 @@ def test_a_threshold_reaches_the_verdict():
 def test_a_bad_setting_is_named(settings, message):
     with pytest.raises(cs.InputError, match=message):
         cs.StudySpec.of(**settings)
+
+
+def test_a_threshold_may_be_typed_as_the_manual_prints_it():
+    typed = settings(threshold=["Sample-Above=300,000"])
+    assert cs.StudySpec.of(**typed).thresholds == Thresholds(sample_above=300_000)
+    for slip in ("fewest_cases", "fewest_cases:5", "fewest_cases=5,prior_sd=2"):
+        with pytest.raises(cs.InputError, match="one NAME=VALUE"):
+            settings(threshold=[slip])
 
 
 def test_the_manual_gives_every_threshold_with_its_default():

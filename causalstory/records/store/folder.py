@@ -31,6 +31,7 @@ __all__ = [
     "part_folder",
     "part_of",
     "read_manifest",
+    "sources_in",
     "stored",
     "write_table",
 ]
@@ -143,6 +144,12 @@ def read_manifest(folder: Path, cache: Cache) -> list[Part]:
         return [part_of(folder, entry, cache) for entry in manifest["parts"]]
     except (FileNotFoundError, ValueError, KeyError, TypeError) as error:
         raise StoreError(f"{folder} is damaged: {MANIFEST} cannot be used. {_ADVICE}") from error
+
+
+def sources_in(folder: Path) -> set[Source]:
+    """What a folder holds, if it is a store."""
+    parts = read_manifest(folder, cache_in(folder)) if is_store(folder) else ()
+    return {source for part in parts for source in part.origin.sources}
 
 
 def open_store(path: Path) -> ReportStore:

@@ -71,7 +71,8 @@ class SavedSections:
         except OSError as error:
             raise StoreError(f"Cannot read {error.filename}: {error.strerror}.") from error
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
-            raise StoreError(f"{file} is not a saved assessment, or is damaged.") from error
+            advice = "" if file.suffix == ".json" else f" Give its folder, or its {_RESULT}."
+            raise StoreError(f"{file} is not a saved assessment, or is damaged.{advice}") from error
 
     @cached_property
     def network(self) -> CausalNetwork:
