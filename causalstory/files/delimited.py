@@ -136,7 +136,7 @@ def _swallows_rows(text: str, separator: str, n_separators: int) -> bool:
     """
     if separator not in _OFTEN_UNQUOTED or n_separators < 2:
         return False
-    runs_on = re.search(f'"(?<![^\n{re.escape(separator)}]")(?:[^"\n]++|"")*+\n', text)
+    runs_on = re.search(f'"(?<![^\n{re.escape(separator)}]")(?:[^"\n]++|"")*+\n+[^\n]', text)
     lines = filter(None, text.split("\n")) if runs_on else ()
     return {line.count(separator) for line in lines} == {n_separators}
 

@@ -293,10 +293,10 @@ def test_a_second_coding_of_the_exposure_is_named_and_spoils_no_null_estimate(co
 
 
 def test_a_status_of_three_codes_is_not_taken_for_a_measurement():
-    table = pd.DataFrame({"drug": [0, 1] * 9, "status": [0, 1, 2.0] * 6})
+    table = pd.DataFrame({"drug": [0, 1] * 18, "status": [0, 1, 2.0] * 12})
     with pytest.raises(InputError, match=r"holds 0, 1 and 2\. .*=2'.*=1\|2'.*'status=mean'"):
         assess(table, "drug", "status")
-    assert assess(table, "drug", "status=1|2").counts.a == 6
+    assert assess(table, "drug", "status=1|2").counts.a == 12
     assert assess(table, "drug", "status=mean").crude.measure == "mean difference"
 
 
