@@ -86,7 +86,7 @@ def one_event(store, offset):
     from sklearn.linear_model import LogisticRegression
 
     reports = cs.read_records(store)
-    events = by_rank(reports, "reaction")
+    events, drug = by_rank(reports, "reaction"), by_rank(reports, "ingredient")[20]
     cs.screen(reports, event=events[offset + 50])  # Compiles, and looks up the drugs.
     parts = [reports.index(column).by_row for column in ("ingredient", "indication")]
     matrix = sparse.hstack(
@@ -97,12 +97,14 @@ def one_event(store, offset):
     )
     for rank in RANKS[:3]:
         event = events[rank + offset]
+        _, fit = timed(lambda event=event: cs.screen(reports, [(drug, event)]))
         found, ours = timed(lambda event=event: cs.screen(reports, event=event))
         cases = np.zeros(len(reports), dtype=bool)
         cases[reports.index("reaction").rows(cs.KnowledgeGraph().terms(event))] = True
         lasso = LogisticRegression(l1_ratio=1, solver="liblinear")
         _, theirs = timed(lambda cases=cases, lasso=lasso: lasso.fit(matrix, cases))
-        print(f"| `screen`, {cases.sum():,} cases, {len(found.signals):,} drugs | {ours} |")
+        print(f"| The event's model and one drug, {cases.sum():,} cases | {fit} |")
+        print(f"| Then all {len(found.signals):,} drugs with three cases | {ours} |")
         print(f"| scikit-learn's L1 logistic, {len(reports):,} rows | {theirs} |", flush=True)
 
 

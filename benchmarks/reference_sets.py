@@ -31,7 +31,9 @@ def with_less_knowledge(study, pairs, variant):
 
 def read_planted(safety):
     folder = safety / "planted"
-    reports, pairs = cs.read_records(folder), pd.read_csv(folder / "pairs.csv")
+    # The set resamples real reports, so its copies are meant.
+    reports = cs.read_records(folder, keep_duplicates=True)
+    pairs = pd.read_csv(folder / "pairs.csv")
     knowledge = cs.KnowledgeGraph.starter().load(folder / "knowledge.csv")
     return reports, pairs, knowledge
 
