@@ -8,6 +8,8 @@ import typer
 from causalstory.cli import study_options as study
 from causalstory.cli.console import say
 from causalstory.cli.options import Events, Knowledge, NoStarter, Out, Seed, open_knowledge, sharing
+from causalstory.errors import InputError
+from causalstory.wording import quoted
 
 if TYPE_CHECKING:
     from causalstory.study.result import Assessment
@@ -30,8 +32,10 @@ def demo(out: Out = Path("demo"), seed: Seed = 0) -> None:
 def assess(
     *,
     data: study.Data,
-    drug: Annotated[str, typer.Option(metavar="NAME", help="An ingredient, class or column.")],
-    event: Annotated[str, typer.Option(metavar="NAME", help="A reaction, event or column.")],
+    drug: Annotated[
+        list[str], typer.Option(metavar="NAME", help="An ingredient, class or column.")
+    ],
+    event: Annotated[list[str], typer.Option(metavar="NAME", help="A reaction, event or column.")],
     out: Out,
     events: Events = None,
     knowledge: Knowledge = None,
@@ -48,8 +52,8 @@ def assess(
 
     result = cs.assess(
         data,
-        drug,
-        event,
+        _only(drug, "--drug"),
+        _only(event, "--event"),
         knowledge=open_knowledge(knowledge, no_starter),
         events=events,
         patient_rows=patient_rows,
@@ -59,6 +63,15 @@ def assess(
     )
     result.save(out)
     _summarise(result, out)
+
+
+def _only(given: list[str], option: str) -> str:
+    """`screen` repeats these options. Left to the parser, all but the last would be dropped."""
+    if len(set(given)) > 1:
+        raise InputError(
+            f"`assess` takes one {option}; got {quoted(given)}. For several, use `screen`."
+        )
+    return given[0]
 
 
 def _summarise(result: "Assessment", folder: Path) -> None:

@@ -48,8 +48,9 @@ def _decision(
     told = {name_key(candidate.name) for candidate in story.candidates}
     if not variables and (action == "adjust" or name_key(name) not in told | unusable.keys()):
         known = [variable.name for variable in (*population.background, *population.variables)]
+        advice = f" For several, repeat --{action}." if "," in name else ""
         raise UnknownNameError.among(
-            f"--{action} names {name!r}, which the data lack.", name, known
+            f"--{action} names {name!r}, which the data lack.{advice}", name, known
         )
     if action == "adjust" and any(variable.keys & outcome.keys for variable in variables):
         raise InputError(f"Cannot adjust for {name!r}: it is part of the event itself.")

@@ -109,3 +109,9 @@ def test_a_query_gets_the_lower_of_our_cap_and_the_system_s(monkeypatch, gigabyt
     monkeypatch.setattr("resource.setrlimit", lambda _, cap: caps.append(cap))
     sparql._cap_memory()
     assert caps[-1] == (expected << 30, 32 << 30)
+
+
+@pytest.mark.parametrize("option", ["--drug", "--event"])
+def test_assess_drops_no_name_that_was_given(run, tmp_path, option):
+    ran = run("assess", tmp_path, "--drug", "a", "--event", "b", option, "c", "--out", tmp_path)
+    assert (ran.code, f"takes one {option}" in ran.err) == (2, True)

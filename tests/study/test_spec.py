@@ -76,6 +76,11 @@ def test_a_threshold_may_be_typed_as_the_manual_prints_it():
             settings(threshold=[slip])
 
 
+def test_several_names_in_one_exclusion_are_told_to_repeat_the_option():
+    with pytest.raises(cs.InputError, match="repeat --exclude"):
+        assess(confounded(), exclude="gout,age")
+
+
 def test_the_manual_gives_every_threshold_with_its_default():
     page = (Path(__file__).parents[2] / "docs/settings.md").read_text()
     told = {
