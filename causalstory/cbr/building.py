@@ -21,6 +21,7 @@ from causalstory.errors import InputError, LimitError, UnknownNameError
 from causalstory.files.identifiers import is_identifier, is_identifier_heading, is_person_heading
 from causalstory.files.layout import heading_key
 from causalstory.files.tables import Table, TableSource, read_table
+from causalstory.files.values import one_spelling
 from causalstory.wording import counted, quoted
 
 __all__ = ["MAX_SOLUTIONS", "Groups", "Solved", "case_ids", "id_column", "read_solved"]
@@ -206,6 +207,7 @@ def _grouping(labels: Collection[str], ontology: Ontology, groups: Groups) -> di
         frame = read_table(groups, required=["solution", "group"]).frame.dropna(
             subset=["solution", "group"]
         )
+        frame = frame[["solution", "group"]].apply(one_spelling)
         if (both := frame.groupby("solution")["group"].nunique() > 1).any():
             raise InputError(f"The solution {both.idxmax()!r} is in more than one group.")
         groups = dict(zip(frame["solution"], frame["group"], strict=True))

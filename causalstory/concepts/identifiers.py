@@ -27,6 +27,8 @@ _ALIASES = {
     "UMLSCUI": "UMLS",
     "UMLS_CUI": "UMLS",
 }
+# Their codes are whole numbers, so 161.0 was saved as a float. In ICD-9's 250.0 the zero counts.
+_NUMBERED = {"CHEBI", "DOID", "MEDDRA", "NCBIGENE", "OMIM", "OMOP", "ORPHANET", "RXNORM", "SNOMED"}
 _KNOWN_IRI = re.compile(
     r"https?://(?:www\.)?(?:purl\.obolibrary\.org/obo/([A-Za-z]+)_"
     r"|(?:identifiers\.org|bioregistry\.io)/([\w.]+)[/:](?:[A-Za-z]+:)?"
@@ -57,7 +59,8 @@ def curie(identifier: str, default_prefix: str = "LOCAL") -> str:
     prefix = prefix.upper()
     if prefix.startswith("SNOMED"):
         prefix = "SNOMED"
-    return f"{_ALIASES.get(prefix, prefix)}:{code}"
+    prefix = _ALIASES.get(prefix, prefix)
+    return f"{prefix}:{code.removesuffix('.0') if prefix in _NUMBERED else code}"
 
 
 def is_curie(text: str) -> bool:

@@ -12,7 +12,13 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-__all__ = ["is_identifier", "is_identifier_heading", "is_person_heading", "names_groups"]
+__all__ = [
+    "is_identifier",
+    "is_identifier_heading",
+    "is_person_heading",
+    "names_groups",
+    "patient_columns",
+]
 
 _UNIT = r"(?:case|patient|pat|pt|person|participant|subject|subj|record|row|sample|study|visit)"
 _HEADING = re.compile(
@@ -21,6 +27,11 @@ _HEADING = re.compile(
     r"|patient|participant|subject|record|row|index|key|unnamed \d+|column 1"
 )
 _PERSON = re.compile(r"u?(?:patient|person|participant|subj)|(?:pat|pt) ?(?:id|n)|mrn|nhs|seqn")
+_PATIENT = re.compile(
+    r"(?:.* )?u?(?:patient|pat|pt|person|participant|subject|subj|nhs) ?"
+    r"(?:id|identifier|no|nr|nbr|num|number|key)|patient|participant|subject|mrn|seqn"
+)
+_ROW = re.compile(r"(?:record ?)?id")
 _PLACE = re.compile(
     r"(?:site|cent(?:re|er)|hospital|clinic|practice|facility|region) ?(?:code|no)?"
 )
@@ -40,6 +51,20 @@ def is_identifier_heading(heading: str) -> bool:
 def is_person_heading(heading: str) -> bool:
     """`patient_id` or `MRN`, but not `visit_id` or `doctor_id`."""
     return is_identifier_heading(heading) and bool(_PERSON.match(_words(heading)))
+
+
+def patient_columns(frame: pd.DataFrame) -> list[str]:
+    """The columns that say whose row it is. A bare `id` does, if no other is named for that."""
+
+    def holds_names(column: pd.Series) -> bool:  # `patient` may be yes or no, or a kind of stay.
+        values = column.dropna().drop_duplicates().astype("str")
+        return len(values) > (2 if values.str.contains(r"\d").mean() > 0.5 else _MOST_CATEGORIES)
+
+    for heading in (_PATIENT, _ROW):
+        named = (name for name in frame.columns if heading.fullmatch(_words(name)))
+        if found := [name for name in named if holds_names(frame[name])]:
+            return found
+    return []
 
 
 def _words(heading: str) -> str:

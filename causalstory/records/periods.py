@@ -5,6 +5,7 @@ import re
 import pandas as pd
 
 from causalstory.errors import InputError
+from causalstory.files.values import parse_dates
 from causalstory.records.columns import spread
 
 __all__ = ["period", "quarter_of_label", "receipt_periods", "year_column"]
@@ -15,11 +16,17 @@ _PERIOD = re.compile(
     r"(?:[-/.](?P<day>\d\d?)(?:[T ][\d:]+)?)?)?"
 )
 
+_YEAR_LAST = re.compile(r"\d\d?[-/. ](?:\d\d?|[A-Za-z]{3,9})[-/. ][12]\d{3}")
+
 
 def period(text: object, option: str) -> pd.Period:
     """`option` is the name by which a message calls it."""
     problem = f"--{option} takes a date such as 2021, 2021Q3, 2021-07 or 2021-07-15; got {text!r}."
-    if not (match := _PERIOD.fullmatch(str(text).strip())):
+    if _YEAR_LAST.fullmatch(written := str(text).strip()):
+        readings = (parse_dates(pd.Series([written]), day_first) for day_first in (True, False))
+        if len(days := pd.concat(readings).dropna().unique()) == 1:
+            return days[0].to_period("D")
+    if not (match := _PERIOD.fullmatch(written)):
         raise InputError(problem)
     year, quarter, both, month, day = match.groups()
     month, day = (both[:2], both[2:]) if both else (month, day)

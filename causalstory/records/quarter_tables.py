@@ -1,6 +1,7 @@
 """Stream the `$`-delimited tables of a FAERS quarter, as FDA's `ASC_NTS.pdf` describes them."""
 
 import io
+import re
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
@@ -8,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from causalstory.errors import InputError
+from causalstory.files.layout import heading_key
 from causalstory.files.reading import decode
 from causalstory.records.attrition import Step, removals
 from causalstory.records.broken_rows import mend
@@ -66,6 +68,7 @@ COLUMNS: Mapping[str, Mapping[str, Sequence[str]]] = {
 
 _ESSENTIAL = {"id", "case_id", "product", "reaction", "indication", "outcome"}
 _NUMBERS = {"id", "case_id", "seq", "event", "received", "first_received", "started", "ended"}
+_TITLE_LINES = 10
 _CHUNK_BYTES = 2**22
 _LONGEST_BROKEN_RUN = 2**22
 _PADDING = " \t\r\x1a"  # DOS ended a file with Ctrl-Z.
@@ -81,9 +84,10 @@ def read_rows(
 ) -> Iterator[pa.Table]:
     """One table in pieces. Lines that cannot be made to fit its headings are counted in `steps`."""
     misfits: dict[str, list[int]] = {"too many": [], "too few": []}
-    kept, next_line = 0, 2
     text = _undecoded_lines(stream)
-    headings = _headings(text.readline(_CHUNK_BYTES), file)
+    line, heading_line = _heading_line(text)
+    headings = _headings(heading_line, file)
+    kept, next_line = 0, line + 1
     places = _places(headings, kind, file)
     for chunk in _chunks(text, len(headings)):
         rows, surplus = _split(chunk, headings)
@@ -116,16 +120,30 @@ def _undecoded_lines(stream: io.BufferedReader) -> io.TextIOWrapper:
     return io.TextIOWrapper(stream, "latin-1", newline="\n" if b"\n" in stream.peek() else None)
 
 
+def _heading_line(text: io.TextIOWrapper) -> tuple[int, str]:
+    """The first line with a $, below any title, and its number. Failing that, the first line."""
+    lines = [text.readline(_CHUNK_BYTES)]
+    while "$" not in lines[-1] and len(lines) <= _TITLE_LINES:
+        lines.append(text.readline(_CHUNK_BYTES))
+    return (len(lines), lines[-1]) if "$" in lines[-1] else (1, lines[0])
+
+
 def _headings(line: str, file: str) -> list[str]:
     if not line:
         raise InputError(f"{file} is empty.")
-    return [name.strip().lower() for name in decode(line.encode("latin-1"), file).split("$")]
+    names = [name.strip().lower() for name in decode(line.encode("latin-1"), file).split("$")]
+    if len(names) > 1 and re.search(r'[,;\t"]', names[-1]):
+        raise InputError(
+            f"{file}: its headings end in {names[-1][:60]!r}, as when a spreadsheet has saved "
+            "each line as one cell. Give the file as FDA issued it."
+        )
+    return names
 
 
 def _places(headings: Sequence[str], kind: str, file: str) -> dict[str, int | None]:
-    places = {}
+    places, keys = {}, list(map(heading_key, headings))
     for name, spellings in COLUMNS[kind].items():
-        places[name] = next((headings.index(s) for s in spellings if s in headings), None)
+        places[name] = next((keys.index(s) for s in map(heading_key, spellings) if s in keys), None)
         if places[name] is None and name in _ESSENTIAL:
             raise InputError(
                 f"{file}, line 1: no column {' or '.join(spellings)}. A FAERS file begins with "

@@ -94,6 +94,10 @@ class Quarter:
         if kind in self.files:
             with self.files[kind].open() as stream:
                 yield from read_rows(stream, self.name_of(kind), kind, steps)
+        elif kind in _LOST_WITH:
+            name = f"{kind.upper()}{self.origin.quarter}"
+            reason = f"{name} is missing, so its quarter has no {_LOST_WITH[kind]}"
+            steps.append(Step(reason, 1, 0, f"{kind.upper()} files"))
 
     def deleted_cases(self) -> list[str]:
         """The case ids that FDA has withdrawn, from this quarter or an earlier one."""

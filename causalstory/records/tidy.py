@@ -92,10 +92,20 @@ def _open(tables: TidyTables) -> dict[str, Table]:
         for kind, required in _REQUIRED.items()
         if kind in tables
     }
+    opened = {kind: _below_legend(table) for kind, table in opened.items()}
     _require_values(opened["drugs"], "ingredient", "drug_name")
     _require_values(opened["reactions"], "reaction")
     _refuse_lost_zeros(*opened.values())
     return opened
+
+
+def _below_legend(table: Table) -> Table:
+    """A first row with no id is no report's, so its `in years` or `M/F` need not be a value."""
+    has_id = table.frame["report_id"].notna()
+    if not has_id.any() or has_id.iloc[0]:
+        return table
+    dropped = {**table.dropped, "first row, with no report_id": 1}
+    return replace(table, frame=table.frame.iloc[1:], dropped=dropped)
 
 
 def _require_values(table: Table, *columns: str) -> None:

@@ -1,13 +1,15 @@
 """One table with a row for each patient and a column for each variable."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import pandas as pd
 
 from causalstory.errors import InputError
+from causalstory.files.identifiers import patient_columns
 from causalstory.files.layout import heading_key
 from causalstory.files.tables import Table, TableSource, read_table
+from causalstory.files.values import NOT_AVAILABLE
 from causalstory.records.attrition import Source, Step, table_steps
 from causalstory.records.columns import as_variable
 
@@ -55,6 +57,7 @@ def read_wide(source: TableSource) -> WideTable:
             f"{table.name} has several rows for a report. Split it into the tables, or sheets, "
             "drugs (report_id, ingredient), reactions (report_id, reaction) and reports."
         )
+    table = _one_row_each(table)
     steps = (*table_steps(table, "rows"), Step("read", 0, len(table.frame), "patients"))
     columns, faults = {}, {}
     for name in table.frame:
@@ -64,3 +67,28 @@ def read_wide(source: TableSource) -> WideTable:
             columns[name], faults[name] = table.frame[name], str(fault)
     frame = pd.DataFrame({name: column.array for name, column in columns.items()})
     return WideTable(frame, steps, (Source(table.name, table.checksum),), faults)
+
+
+def _one_row_each(table: Table) -> Table:
+    """A patient counted twice makes every interval too narrow, and only a copy is safe to drop."""
+    if not (names := patient_columns(table.frame)):
+        return table
+    name = max(names, key=lambda each: table.frame[each].nunique())
+    ids = table.text(name).dropna()
+    ids = ids[~ids.str.lower().isin(NOT_AVAILABLE)]
+    if ids.is_unique:
+        return table
+    table.ids(name)  # Refuses those that are alike because a spreadsheet has rounded them.
+    is_listed = table.frame.index.isin(ids.index)
+    is_copy = table.frame.duplicated().to_numpy() & is_listed
+    ids = ids[~is_copy[is_listed]]
+    if len(again := ids[ids.duplicated()]):
+        raise InputError(
+            f"{table.place(again.index[0])}: this {name!r} is on an earlier row with other values "
+            f"({len(ids):,} rows for {ids.nunique():,} patients). Counting each row as a patient "
+            "would make the interval too narrow. Keep one row for each, such as the first "
+            "exposure. If the rows are different people, as when each site numbers its own, "
+            "remove the column."
+        )
+    dropped = {**table.dropped, "repeated row": int(is_copy.sum())}
+    return replace(table, frame=table.frame[~is_copy], dropped=dropped)

@@ -11,6 +11,7 @@ Not spaCy's PhraseMatcher, which misses a name in another order or spelling (tes
 ['renal failure', 'renal failure', 'renal failure']
 """
 
+import unicodedata
 from collections.abc import Iterable, Iterator
 from functools import lru_cache, partial
 from itertools import chain, compress, count
@@ -73,6 +74,7 @@ class Lexicon:
 
     def read(self, text: str) -> list[tuple[Sentence, list[Mention]]]:
         """Each sentence of a document, with its mentions from left to right."""
+        text = unicodedata.normalize("NFC", text)  # An accent may be saved apart from its letter.
         read = [(each, self._named(each)) for each in self._splitter.split(text)]
         defined = dict(pair for each, named in read for pair in _abbreviations(each, named))
         if not defined:

@@ -73,7 +73,7 @@ def test_bare_letters_are_not_taken_for_the_laboratorys_codes():
 
 
 def test_groups_can_come_from_a_table():
-    groups = pd.DataFrame({"solution": clinic(4)["class"], "group": ["well", *["ill"] * 3]})
+    groups = pd.DataFrame({"solution": clinic(4)["class"], "group": ["well", "ill", "ILL.", "ill"]})
     base = CaseBase.build(clinic(40), "class", groups=groups)
     assert base.solutions == {"ill": 30, "well": 10}
     assert base.explain(clinic(4)).recorded == ["well", "ill", "ill", "ill"]

@@ -6,6 +6,7 @@ import json
 
 import pytest
 
+from causalstory.concepts.identifiers import curie
 from causalstory.errors import InputError
 from causalstory.kg.graph import KnowledgeGraph
 from tests.kg.helpers import supports, written
@@ -251,6 +252,13 @@ def test_a_private_prefix_with_two_meanings_joins_nothing(load, tmp_path, prefix
     assert (knowledge.locate("A:5") == knowledge.locate("B:5")) == are_one
 
 
+def test_remarks_among_the_lines_of_a_curie_map_are_passed_over(load):
+    text = "#curie_map:\n# Made by hand\n#  dis: http://purl.obolibrary.org/obo/DOID_\n"
+    text += "# Exported: 2024-02-02\n# sct: http://snomed.info/id/\n# Source: our list\n"
+    knowledge = load(m_tsv=f"{text}{SSSOM}dis:1\tskos:exactMatch\tsct:7\t1\n")
+    assert knowledge.locate("DOID:1") == knowledge.locate("SNOMEDCT:7")
+
+
 def test_a_curie_map_that_cannot_be_read_is_refused(load):
     with pytest.raises(InputError, match="not YAML with a curie_map"):
         load(m_tsv=f"#curie_map: [a\n{SSSOM}A:1\tskos:exactMatch\tB:1\t1\n")
@@ -295,8 +303,18 @@ def test_semmeddb_gives_every_gene_however_it_was_saved(load, form):
 
 @pytest.mark.parametrize("pmid", ["16530475.0", "16,530,475", "16.530.475", "16\u202f530\u202f475"])
 def test_semmeddb_with_ids_that_a_spreadsheet_formatted(load, pmid):
-    knowledge = load(PREDICATION_csv=saved([[pmid] * 3 + PREDICATION[2][3:]]))
-    assert knowledge.claims()[0].evidence[0].pmid == "16530475"
+    knowledge = load(
+        PREDICATION_csv=saved([[pmid] * 3 + PREDICATION[2][3:]]),
+        CITATIONS_csv=saved([[pmid, "0002-9343", "2006 Mar", "2006-03-15", "2,006"]]),
+        SENTENCE_csv=saved([[pmid, pmid, "ab", "1", "20", "It was seen."]]),
+    )
+    found = knowledge.claims()[0].evidence[0]
+    assert (found.pmid, found.year, found.sentence) == ("16530475", 2006, "It was seen.")
+
+
+def test_a_code_that_was_saved_as_a_float_is_whole_again_unless_the_zero_may_count():
+    codes = [curie("161.0", "RXNORM"), curie("SCTID:49436004.0"), curie("250.0", "ICD9CM")]
+    assert codes == ["RXNORM:161", "SNOMED:49436004", "ICD9CM:250.0"]
 
 
 @pytest.mark.parametrize("form", [*RESAVED, "padded pipes"])

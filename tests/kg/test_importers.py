@@ -406,7 +406,7 @@ def test_a_table_that_says_what_it_holds_is_not_taken_for_another_format(tmp_pat
 
 def test_a_citation_that_a_spreadsheet_reformatted_is_counted_and_gives_no_year(tmp_path, caplog):
     predications = written(tmp_path, "PREDICATION.csv", "\n".join(PREDICATIONS[:4]))
-    years = written(tmp_path, "years.csv", "PMID;PYEAR\n100;1.975\n2E+02;1990\n300;2001.0\n400;\n")
+    years = written(tmp_path, "years.csv", "PMID;PYEAR\n100;19.75\n2E+02;1990\n300;2001.0\n400;\n")
     (source,) = KnowledgeGraph().load(predications, years).sources
     assert source.counts["dated"] == 1
     assert source.skipped == {

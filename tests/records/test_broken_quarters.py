@@ -140,3 +140,16 @@ def test_an_event_in_a_long_course_is_not_after_a_later_short_one(tmp_path, end)
     )
     found = courses(reports, frozenset(["aspirin"]), frozenset())
     assert found["timing"].tolist() == [Timing.PLAUSIBLE]
+
+
+def test_headings_below_a_title_and_in_words_lose_no_column(tmp_path):
+    layout = MODERN | {"DEMO": "Our extract\r\n\r\nPrimary ID$Case ID$Age$Age Cod$Sex"}
+    reports = read_records(write_zip(tmp_path, "22Q1", layout=layout, DEMO=["11$1$30$YR$F"]))
+    assert cells(reports.reports, "age_years", "sex") == [[30, "F"]]
+
+
+@pytest.mark.parametrize("end", [",", ";;", ",remarks"])
+def test_a_file_that_a_spreadsheet_saved_as_one_column_is_refused(tmp_path, end):
+    layout = MODERN | {"DEMO": f"primaryid$caseid$sex{end}"}
+    with pytest.raises(InputError, match="saved each line as one cell"):
+        read_records(write_zip(tmp_path, "22Q1", layout=layout, DEMO=[f"11$1$F{end}"]))

@@ -121,6 +121,20 @@ def test_files_as_people_save_them(tmp_path, form):
     assert found.people["index_date"].max() == day(200)
 
 
+def test_a_concept_table_that_was_retyped_keeps_its_ingredients_and_classes(tmp_path):
+    for name, frame in world().items():
+        frame.to_csv(tmp_path / f"{name}.csv")
+    (tmp_path / "concept.csv").write_text(
+        "concept_id,concept_name,concept_class_id,standard_concept,concept_code\n"
+        "1,warfarin,INGREDIENT,S,11289\n2,diabetes,4-dig code,c,250.0\n"
+    )
+    concepts = cs.read_records(tmp_path).table("concept").to_pandas()
+    assert concepts.iloc[:, 2:].to_numpy().tolist() == [
+        ["Ingredient", "S", "11289"],
+        ["4-dig code", "C", "250.0"],
+    ]
+
+
 def test_a_date_with_a_time_zone_keeps_its_day(tmp_path):
     for name, frame in world().items():
         local = dated(frame, lambda dates: dates.tz_localize("Asia/Tokyo"))

@@ -88,3 +88,18 @@ def test_the_manual_gives_every_threshold_with_its_default():
         for n, v in re.findall(r"^\| `(\w+)` \| ([\d.,]+) \|", page, re.M)
     }
     assert told == {each.name: each.default for each in fields(Thresholds)}
+
+
+def test_a_spec_that_was_edited_gives_the_same_settings(tmp_path):
+    (path := tmp_path / "spec.json").write_text(
+        '{"kind": "study spec", "format_version": "1", "settings":\n'
+        '{"role": " Suspect. ", "min_support": 2.0, "washout": "90", "bootstraps": "5"}}'
+    )
+    typed = cs.StudySpec(role="suspect", min_support=2, washout=90, bootstraps=5)
+    assert repr(cs.StudySpec.load(path)) == repr(typed)
+    path.write_text(path.read_text().replace("2.0", "2.5"))
+    with pytest.raises(cs.InputError, match=r"min_support cannot be 2\.5"):
+        cs.StudySpec.load(path)
+    path.write_text(path.read_text().replace("}}", ",}}"))
+    with pytest.raises(cs.InputError, match="line 2: not JSON"):
+        cs.StudySpec.load(path)

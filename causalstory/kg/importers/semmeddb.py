@@ -54,14 +54,13 @@ _USED = {
     "SENTENCE": ["SENTENCE_ID", "SENTENCE"],
 }
 _TELLING = _USED | {"PREDICATION": ["PREDICATE", "SUBJECT_CUI"]}
-_PREDICATION_ROW = re.compile(
-    r"^(?:\d[\d., \xa0\u202fE+]{0,15}[,;\t]){3}[A-Za-z_]+[,;\t][C\d|]", re.MULTILINE
-)
+_ID = r"\d[\d., \xa0\u202fE+]{0,15}"
+_PREDICATION_ROW = re.compile(rf"^(?:{_ID}[,;\t]){{3}}[A-Za-z_]{{3,}}[,;\t][C\d|]", re.MULTILINE)
 _COMPANION_ROWS = {
     "CITATIONS": re.compile(r'"?\d+"?,(?:"[^"]*"|[^,]*),(?:"[^"]*"|[^,]*),[^,]*,"?\d{4}"?\r?\n'),
     "SENTENCE": re.compile(r'"?\d+"?,"?\d+"?,"?(?:ti|ab)"?,'),
 }
-# Any other id would silently join nothing, and 1.975 would be the year 2. A word is no year.
+# Any other id would silently join nothing, and 19.75 would be the year 20. A word is no year.
 _SOUND_CELLS = {
     "CITATIONS": {"PMID": r"^\d+$", "PYEAR": r"^((\d{4}|0)(\.0+)?|[A-Za-z/]*)$"},
     "SENTENCE": {"SENTENCE_ID": r"^\d+$"},
@@ -129,7 +128,7 @@ def companion(path: Path, opening: str) -> str | None:
     if recognises(opening):
         return None
     for kind, row in _COMPANION_ROWS.items():
-        is_named = kind in path.name.upper() and re.search(r"(?m)^\d+[,;\t]", bare(opening))
+        is_named = kind in path.name.upper() and re.search(rf"(?m)^{_ID}[,;\t]", bare(opening))
         if (
             is_named
             or heading_line(opening, _USED[kind])
@@ -196,7 +195,7 @@ def _stage(path: Path | None, kind: str, target: Path, skipped: Counter[str]) ->
 
 
 def _sound_rows(block: pa.Table, kind: str, skipped: Counter[str]) -> pa.Table:
-    for column in {"PMID", "SENTENCE_ID"}.intersection(block.column_names):
+    for column in {"PMID", "SENTENCE_ID", "PYEAR"}.intersection(block.column_names):
         ids = block[column]
         if not pc.all(pc.ascii_is_decimal(ids)).as_py():  # as 16530475.0 or 16,530,475
             is_grouped = pc.match_substring_regex(ids, r"^\d{1,3}([,.\pZ]\d{3})+$")

@@ -27,6 +27,7 @@ _LEAST_CONFIDENCE = 0.5
 _COMMENT = re.compile(r'(?:"#((?:[^"]|"")*)"|#(.*?))[\s,;]*')
 # The key and what is indented below it. Other lines of the block need not be YAML.
 _CURIE_MAP = re.compile(r"^( *)curie_map *:.*\n(?:(?:\1 .*)?\n)*+", re.MULTILINE)
+_DECLARATION = re.compile(r" *[\w.-]+ *: +[\"']?[a-z]+:[^ ]+ *")
 
 
 def recognises(opening: str) -> bool:
@@ -80,10 +81,24 @@ def _curie_map(path: Path) -> dict[str, str]:
     if not (block := _CURIE_MAP.search(text.replace("\t", "  "))):
         return {}
     try:
-        declared = yaml.load(block[0], yaml.BaseLoader)["curie_map"] or {}
+        declared = yaml.load(_without_remarks(block[0]), yaml.BaseLoader)["curie_map"] or {}
         return {prefix.upper(): namespace.strip() for prefix, namespace in declared.items()}
     except (yaml.YAMLError, AttributeError, LookupError, TypeError, RecursionError) as error:
         raise InputError(
             f"The # lines of {path.name} are not YAML with a curie_map of prefixes and "
             f"addresses: {' '.join(str(error).split())[:200]}."
         ) from error
+
+
+def _without_remarks(block: str) -> str:
+    """`# Exported: ...` below `#curie_map:` is indented, but less than the prefixes are."""
+    key, *lines = filter(str.strip, block.split("\n"))
+    depths = [len(line) - len(line.lstrip()) for line in lines]
+    declared = (n for n, line in zip(depths, lines, strict=True) if _DECLARATION.fullmatch(line))
+    margin = max(declared, default=0)
+    kept = (
+        " " * (margin - depth) + line
+        for depth, line in zip(depths, lines, strict=True)
+        if depth >= margin or _DECLARATION.fullmatch(line) or line.strip() == "}"
+    )
+    return "\n".join([key, *kept])

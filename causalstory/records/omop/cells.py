@@ -13,7 +13,7 @@ from pandas.api import types
 
 from causalstory.errors import InputError
 from causalstory.files.tables import Table
-from causalstory.files.values import NOT_AVAILABLE
+from causalstory.files.values import NOT_AVAILABLE, label_key
 from causalstory.records.omop.specification import TableSpec, type_of
 
 __all__ = ["typed_cells"]
@@ -22,6 +22,8 @@ __all__ = ["typed_cells"]
 _NO_TEXT = ["NA", "NULL", "null", "\\N"]
 _NOT_WHOLE = "is not a whole number of 64 bits, as the OMOP CDM requires"
 _ROUNDED = "has lost its last digits in a spreadsheet or as a float. Export the column as text"
+# The values that a study looks for, as the vocabulary spells them.
+_SOUGHT = {"concept_class_id": "Ingredient", "standard_concept": "C"}
 _LARGEST_EXACT = 10**15
 _FEWEST_TO_TELL = 5
 
@@ -44,6 +46,9 @@ def _typed(table: Table, name: str) -> pa.Array:
         case "date":
             return _moments(table, name).cast(pa.date32())
     text = table.text(name)
+    if sought := _SOUGHT.get(name):
+        spellings = [each for each in text.dropna().unique() if label_key(each) == sought.lower()]
+        text = text.mask(text.isin(spellings), sought)
     return pa.array(text if name == "concept_name" else text.mask(text.isin(_NO_TEXT)))
 
 

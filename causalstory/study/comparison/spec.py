@@ -8,7 +8,9 @@
 import json
 import operator
 import os
+import re
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
@@ -18,6 +20,7 @@ from causalstory.engine.constraints import NO_CONSTRAINTS, Constraints
 from causalstory.errors import InputError, UnknownNameError
 from causalstory.files.formats import json_text, plain
 from causalstory.files.reading import read_text
+from causalstory.files.values import label_key
 from causalstory.files.writing import PathLike, write_export
 from causalstory.grounding.thresholds import Thresholds
 
@@ -102,10 +105,11 @@ class StudySpec:
         file = Path(path, "result.json") if Path(path).is_dir() else Path(path)
         try:
             saved = json.loads(read_text(file))
-            is_newer = (
-                saved.get("kind") == "study spec" and saved["format_version"] > FORMAT_VERSION
-            )
+            is_spec = saved.get("kind") == "study spec"
+            is_newer = is_spec and _whole(saved["format_version"]) > FORMAT_VERSION
             settings = dict(saved["settings"])
+        except json.JSONDecodeError as error:
+            raise InputError(f"{file}, line {error.lineno}: not JSON ({error.msg}).") from error
         except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
             if isinstance(error, InputError):
                 raise
@@ -170,13 +174,27 @@ def _flag(given: Any) -> bool:
     return bool(given)
 
 
+def _whole(given: Any) -> int:
+    """JSON that was edited may have 2.0 or "2"."""
+    if isinstance(given, str) and re.fullmatch(r"\s*-?\d{1,20}\s*", given):
+        return int(given)
+    return int(given) if isinstance(given, float) and given.is_integer() else operator.index(given)
+
+
+def _days(given: Any) -> Any:
+    """Anything but a whole number is left to the cohort's design, which knows what it takes."""
+    with suppress(TypeError):
+        return _whole(given)
+    return given
+
+
 _TIDY: dict[str, Callable[[Any], Any]] = {
-    "role": str.casefold,
+    "role": label_key,
     "constraints": _constraints,
     "thresholds": lambda given: given if isinstance(given, Thresholds) else Thresholds.of(given),
     **dict.fromkeys(["comparator", "since", "until", "as_of", "schema", "cohort_table"], str),
     **dict.fromkeys(["adjust", "exclude", "covariates", "after", "claim_sources"], as_names),
     **dict.fromkeys(["keep_duplicates", "notes", "by_note"], _flag),
-    **dict.fromkeys(["min_support", "known_before", "seed"], operator.index),
-    **dict.fromkeys(["washout", "risk_window", "bootstraps"], lambda checked_later: checked_later),
+    **dict.fromkeys(["min_support", "known_before", "bootstraps", "seed"], _whole),
+    **dict.fromkeys(["washout", "risk_window"], _days),
 }

@@ -8,7 +8,7 @@ import pandas as pd
 
 from causalstory.errors import InputError
 from causalstory.files.tables import Table, TableSource, read_table
-from causalstory.files.values import label_key
+from causalstory.files.values import label_key, one_spelling
 from causalstory.grounding.case_counts import case_counts
 from causalstory.grounding.report_population import ReportPopulation
 from causalstory.records.attrition import Source
@@ -57,7 +57,7 @@ def read_pairs(source: PairsSource) -> Family:
     for name, column in pairs.items():
         if column.hasnans:
             raise InputError(f"{table.place(column.isna().idxmax())} has no {name}.")
-    pairs = pairs.assign(**{name: _as_listed(column) for name, column in pairs.items()})
+    pairs = pairs.assign(**{name: _as_listed(one_spelling(cells)) for name, cells in pairs.items()})
     if "label" in table.frame:
         pairs["label"] = _labels(table)
     return Family(pairs.reset_index(drop=True), sources=(Source(table.name, table.checksum),))
