@@ -40,8 +40,9 @@ def demo(case, version=1, *, event="", age="", unit="", sex=""):
 
 
 def removed(records):
-    """What each step removed, for the steps that removed anything."""
-    return {(step.step, step.unit): step.removed for step in records.attrition if step.removed}
+    """What each step removed, for the steps that removed rows. Most quarters here lack files."""
+    steps = (step for step in records.attrition if not step.unit.endswith(" files"))
+    return {(step.step, step.unit): step.removed for step in steps if step.removed}
 
 
 def assert_same(first, second):
