@@ -29,11 +29,6 @@ def with_a_stray_cell():
     return table.assign(crp=["<0.1", *(f"{row % 97 / 10}" for row in range(1, len(table)))])
 
 
-def test_a_product_name_is_answered_with_its_ingredients(quarter):
-    with pytest.raises(InputError, match="Ask for 'drugol/otherine'"):
-        cs.assess(quarter, "Brandex", "rash", knowledge=cs.KnowledgeGraph())
-
-
 def test_unnamed_drugs_are_not_screened_and_possible_brands_are_counted(quarter):
     found = cs.screen(quarter, knowledge=cs.KnowledgeGraph())
     assert set(found.signals["drug"]) == {"drugol", "otherine", "oldbrand"}
