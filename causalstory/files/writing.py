@@ -38,13 +38,15 @@ Content = str | bytes | Callable[[Path], object]
 
 def check_writable(folder: PathLike, names: Iterable[str] = ()) -> None:
     """Refuse an output folder, or files of these names in it, before a long job and not after."""
-    target = Path(folder).absolute()
+    target = Path(folder).expanduser().absolute()
     existing = next(path for path in (target, *target.parents) if os.path.lexists(path))
     if not existing.is_dir():
         raise StoreError(f"Cannot write to {folder}: {existing} is a file, not a folder.")
     if not os.access(existing, os.W_OK):
         raise StoreError(f"Cannot write to {folder}: {existing} is read-only.")
-    if taken := [Path(folder, name) for name in names if os.path.lexists(target / name)]:
+    if taken := [
+        Path(folder, name).expanduser() for name in names if os.path.lexists(target / name)
+    ]:
         with settled(target):
             ledger = Ledger(target)
             for file in filter(os.path.lexists, taken):
@@ -56,7 +58,7 @@ def write_folder(folder: PathLike, files: Mapping[str, Content]) -> Path:
 
     A result whose report.html or result.json this replaces loses its other files in that step.
     """
-    target = Path(folder)
+    target = Path(folder).expanduser()
     with _staged(target, files) as staging:
         checksums = {name: digest(staging / name) for name in files}
         record = (staging / "result.json").read_text("utf-8") if "result.json" in files else ""
@@ -89,7 +91,7 @@ def write_export(path: PathLike, content: Content, sources: Collection[str] = ()
 
     `sources` are the checksums of the files that it was made from.
     """
-    target = Path(path)
+    target = Path(path).expanduser()
     with _staged(target.parent, {target.name: content}) as staging:
         checksum = digest(staging / target.name)
         if _would_change(target, staging / target.name):
@@ -109,7 +111,7 @@ def write_export(path: PathLike, content: Content, sources: Collection[str] = ()
 
 def write_file(path: PathLike, content: Content) -> Path:
     """Write one file in a store, or another place that is causalstory's alone."""
-    target = Path(path)
+    target = Path(path).expanduser()
     with _staged(target.parent, {target.name: content}) as staging:
         (staging / target.name).replace(target)
     return target

@@ -64,7 +64,7 @@ class Thresholds:
     collinear_share: float = _share(0.9)
     positivity_share: float = _share(0.2)
     fewest_to_explain: int = _count(25, least=0)
-    power_to_contradict: float = _share(0.8)
+    power_to_contradict: float = _share(0.5)
     fewest_doubtful_share: float = _share(0.1)
     decisive_doubtful_share: float = _share(0.5)
     most_without_peers: float = _share(0.1)

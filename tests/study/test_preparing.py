@@ -54,3 +54,11 @@ def test_what_a_store_keeps_of_an_event_gives_the_same_answer(tmp_path, monkeypa
     assert decisions() == expected
     monkeypatch.setattr(ReportDates, "often_late", lambda *_: pytest.fail("counted again"))
     assert decisions() == expected
+
+
+def test_a_result_is_saved_under_the_home_folder_and_read_back(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    found = cs.assess(simulated_reports(), "carvedilol", "acute kidney injury", bootstraps=0)
+    found.save("~/out")
+    assert (tmp_path / "out/report.html").exists()
+    assert cs.Assessment.load("~/out").verdict == found.verdict

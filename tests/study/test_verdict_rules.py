@@ -117,3 +117,9 @@ def test_a_threshold_moves_its_rule():
     assert judge(Findings(CRUDE, GONE)).verdict == "explained"
     strict = Findings(CRUDE, GONE, limits=Thresholds(explained_share=0.95))
     assert judge(strict).ground == "widened"
+
+
+def test_twenty_cases_among_the_treated_can_contradict_a_doubled_risk():
+    main = analysis(0.77, 0.18, Counts(61, 350, 900, 18_700))
+    restricted = analysis(-0.53, 0.35, Counts(20, 96, 32, 107), "restricted")
+    assert judge(Findings(main, main, [restricted])).ground == "contradicted"

@@ -51,7 +51,8 @@ class SavedSections:
     """The files are read at once, so whatever later happens to the folder changes nothing."""
 
     def __init__(self, path: PathLike) -> None:
-        self._path = file = Path(path, _RESULT) if Path(path).is_dir() else Path(path)
+        given = Path(path).expanduser()
+        self._path = file = given / _RESULT if given.is_dir() else given
         try:
             beside = map(file.with_name, _BESIDE if file.name == _RESULT else ())
             self._files = {each.name: each.read_bytes() for each in beside if each.is_file()}

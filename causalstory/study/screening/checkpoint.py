@@ -28,7 +28,7 @@ class Checkpoint:
 
     def __init__(self, folder: PathLike, *inputs: object) -> None:
         self._inputs = json_text([FORMAT_VERSION, __version__, *inputs])
-        self._folder = Path(folder, _FOLDER)
+        self._folder = Path(folder, _FOLDER).expanduser()
         self._file, self._opened = self._folder / "events.db", ExitStack()
 
     @cached_property
@@ -64,7 +64,7 @@ class Checkpoint:
 
     @staticmethod
     def discard(folder: PathLike) -> None:
-        shutil.rmtree(Path(folder, _FOLDER), ignore_errors=True)
+        shutil.rmtree(Path(folder, _FOLDER).expanduser(), ignore_errors=True)
 
     def _key(self, question: _Question) -> str:
         event, terms, drugs = question
