@@ -19,7 +19,8 @@ __all__ = ["Document", "read_documents"]
 
 _BYTES_TO_RECOGNISE = 4096
 _PUBTATOR_TEXT = re.compile(r"([^\s|]+)\|([ta])\|(.*)")
-_PUBTATOR_OPENING = re.compile(r"(?:\A|[\r\n])[^\s|]+\|[ta]\|")
+_PUBTATOR_OPENING = re.compile(r"(?:\A|[\r\n])[^\s|\"]+\|[ta]\|")
+_RESAVED_PUBTATOR = re.compile(r'(?:\A|[\r\n])"?\d[\d.E+]*"?([,;\t|])"?t"?\1')
 _ARTICLES = ("PubmedArticle", "PubmedBookArticle")
 _DELETIONS = ("DeleteCitation", "DeleteDocument")
 _RETRACTED_IN = ("RetractionIn", "RetractedandRepublishedIn")
@@ -61,6 +62,11 @@ def read_documents(path: Path) -> Iterator[Document]:
         raise InputError(f"{path.name} is in MEDLINE format. Download the same records as XML.")
     elif _PUBTATOR_OPENING.search(opening):
         yield from _pubtator(line for block in read_text_blocks(path) for line in block.split("\n"))
+    elif _RESAVED_PUBTATOR.search(opening):
+        raise InputError(
+            f"{path.name} looks like PubTator that a spreadsheet has saved again. Give the file as "
+            "it was downloaded, with lines such as 12345|t|Title."
+        )
     else:
         yield Document(read_text(path))
 

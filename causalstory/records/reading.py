@@ -178,6 +178,8 @@ def _fda_downloads(paths: Sequence[Path]) -> Iterator[Unread]:
 
 def _is_named_as_download(file: Path) -> bool:
     name = file.name.lower()
+    if is_faers_file(file) or "delete" in name:
+        return bool(re.search(r"\d\dq[1-4]", name))
     return "drug-event" in name if is_json_file(file) else "aers" in name and name.endswith(".zip")
 
 

@@ -160,3 +160,10 @@ def test_input_with_no_text_at_all_is_refused(tmp_path):
     (tmp_path / "empty.txt").touch()
     with pytest.raises(InputError, match="There is no text in"):
         extract_claims(tmp_path / "empty.txt", knowledge=KnowledgeGraph.starter())
+
+
+@pytest.mark.parametrize("line", ["12,t,{}", '"12"|"t"|"{}"', '"12|t|{}"', "12\tt\t{}"])
+def test_pubtator_from_a_spreadsheet_is_not_taken_for_plain_text(tmp_path, line):
+    (tmp_path / "a.txt").write_text(line.format(TITLE))
+    with pytest.raises(InputError, match="looks like PubTator"):
+        list(read_documents(tmp_path / "a.txt"))

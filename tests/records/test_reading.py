@@ -80,8 +80,14 @@ def test_a_quarter_that_cannot_be_read_is_not_lost_in_a_folder(tmp_path, name, f
     assert len(read_records(tmp_path)) == 2
 
 
-def test_tidy_tables_do_not_hide_the_quarters_beside_them(tmp_path):
-    write_zip(tmp_path, "22Q1", DEMO=[demo(1)])
+@pytest.mark.parametrize("is_unpacked", [False, True])
+def test_tidy_tables_do_not_hide_the_quarters_beside_them(tmp_path, is_unpacked):
+    packed = write_zip(tmp_path, "22Q1", DEMO=[demo(1)], INDI=[])
+    if is_unpacked:
+        with zipfile.ZipFile(packed) as archive:
+            for name in archive.namelist():
+                (tmp_path / name.rpartition("/")[2]).write_bytes(archive.read(name))
+        packed.unlink()
     (tmp_path / "drugs.csv").write_text("report_id,ingredient\nmine,warfarin\n")
     (tmp_path / "reactions.csv").write_text("report_id,reaction\nmine,fall\n")
     assert set(read_records(tmp_path).reports["report_id"]) == {"11", "mine"}
