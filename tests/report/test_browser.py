@@ -53,7 +53,7 @@ def screen():
 
 
 def case_review():
-    report = assessed_reports().cases.best_documented[0].report_id
+    report = assessed_reports().cases.best_documented(1)[0].report_id
     return cs.review_report(simulated_reports(), report, *PAIR)
 
 
