@@ -61,7 +61,7 @@ class Sampler:
         """A drug's subcohort serves every event, so its scattered reports are read only once."""
         if members not in self._of_subcohort:
             starts, terms = self.terms.of(members.rows)
-            # These are most of a screen's memory.
+            # A screen holds thousands of these.
             is_small = len(self.terms.sizes) <= 2**16
             self._of_subcohort[members] = Lists(starts, terms.astype("u2") if is_small else terms)
         return self._of_subcohort[members]
