@@ -5,7 +5,6 @@ causes the event is a prior for that edge, and a reaction said to cause the even
 whose own causes are searched in turn. No claim about a drug gives its edge a prior.
 """
 
-import hashlib
 import logging
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -20,6 +19,7 @@ from causalstory.grounding.population import Outcome, Population
 from causalstory.grounding.thresholds import Thresholds
 from causalstory.grounding.variables import Design, Variable
 from causalstory.records.reports import Arrays
+from causalstory.records.store.selection import rows_digest
 from causalstory.rowsets import RowSet
 
 __all__ = ["CauseSearch", "Causes", "FamilySearch", "Parent"]
@@ -173,9 +173,8 @@ class CauseSearch:
             }
 
         inputs = [name, [(v.name, v.kind.value, *sorted(v.keys)) for v in variables], most]
-        digest = hashlib.sha256(repr([inputs, constraints, self.thresholds]).encode())
-        digest.update(cases.rows.tobytes())
-        kept = self.population.cached(f"parents {digest.hexdigest()}", build)
+        key = "parents", inputs, constraints, self.thresholds, rows_digest(cases.rows)
+        kept = self.population.cached(key, build)
         figures = iter(kept["figures"].tolist())
         return {
             variables[place]: Parent(

@@ -1,6 +1,5 @@
 """Finished events of a screen, kept on disk so that an interrupted one can go on."""
 
-import hashlib
 import shutil
 import sqlite3
 from collections.abc import Collection, Iterator, Sequence
@@ -13,6 +12,7 @@ import pyarrow as pa
 from causalstory.errors import StoreError
 from causalstory.files.formats import json_text
 from causalstory.files.writing import PathLike
+from causalstory.records.store.cache import digest_of
 from causalstory.version import __version__
 
 __all__ = ["Checkpoint"]
@@ -68,7 +68,7 @@ class Checkpoint:
 
     def _key(self, question: _Question) -> str:
         event, terms, drugs = question
-        return hashlib.sha256(repr([self._inputs, event, [*terms], [*drugs]]).encode()).hexdigest()
+        return digest_of(self._inputs, event, [*terms], [*drugs])
 
     @contextmanager
     def _errors(self) -> Iterator[None]:
